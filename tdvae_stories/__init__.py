@@ -1,0 +1,38 @@
+"""Plan, continue and score stories with GPT-2, Quick-Thoughts and a hierarchical TD-VAE.
+
+Shape letters, throughout the package:
+
+    B  blocks of a story in a batch      N  sentences or samples, outside any story
+    S  sentences in a block              T  tokens
+    E  width of a sentence vector        H  width of a hidden state
+    J  jumps ahead                       V  vocabulary
+    A  attention heads                   D  width of a head
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tdvae_stories.config import load_config
+    from tdvae_stories.story_model import StoryModel
+    from tdvae_stories.text import read_stories, split_sentences
+    from tdvae_stories.training.data import StoryDataModule
+    from tdvae_stories.training.module import StoryModule
+
+__all__ = ["StoryDataModule", "StoryModel", "StoryModule", "load_config", "read_stories", "split_sentences"]
+
+_HOMES = {
+    "StoryDataModule": "training.data",
+    "StoryModel": "story_model",
+    "StoryModule": "training.module",
+    "load_config": "config",
+    "read_stories": "text",
+    "split_sentences": "text",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Importing torch takes seconds, which `--help` and the text tools should not pay.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

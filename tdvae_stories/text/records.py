@@ -1,0 +1,77 @@
+"""Rows of CSV and JSON Lines files, as people and spreadsheets save them. Field names lose case and spacing."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from itertools import chain
+from typing import Any
+
+from tdvae_stories.text.files import TextFile
+
+_SEPARATORS = ",;\t|"
+_LINES_ABOVE_HEADER = 20
+_LONGEST_CELL = 2**31 - 1
+
+
+def json_records(file: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in file.filled_lines():
+        try:
+            record = json.loads(line)
+        except json.JSONDecodeError as error:
+            raise file.error(number, f"expected one JSON object a line ({error.msg})") from None
+        if not isinstance(record, dict):
+            raise file.error(number, f"expected one JSON object a line, found a {type(record).__name__}")
+        yield number, {_field_name(key): value for key, value in record.items()}
+
+
+def csv_records(
+    file: TextFile, is_header: Callable[[Collection[str]], bool], expected: str
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """The filled rows under the first line that `is_header`. `expected` describes that line in the error."""
+    lines = file.lines()
+    for header_line, line in zip(range(1, _LINES_ABOVE_HEADER + 2), lines, strict=False):  # noqa: B007
+        if found := find_header(line, is_header):
+            break
+    else:
+        raise ValueError(f"{file.path} has no header with {expected}")
+    separator, names = found
+    if repeated := {name for name in names if name and names.count(name) > 1}:
+        raise file.error(header_line, f"the column {min(repeated)!r} appears twice")
+
+    csv.field_size_limit(_LONGEST_CELL)  # a cell may hold a whole story
+    for number, row in _rows(file, chain([line], lines), header_line, separator):
+        cells = [cell.strip() for cell in row]
+        if not any(cells) or [_field_name(cell) for cell in cells] == names:
+            continue
+        if any(cells[len(names) :]) or any(names[len(cells) :]):
+            raise file.error(
+                number,
+                f"found {len(cells)} cells under {len(names)} columns; "
+                f"look for a stray quote, or a {separator!r} in a cell that is not quoted",
+            )
+        yield number, dict(zip(names, cells, strict=False))
+
+
+def _rows(file: TextFile, lines: Iterator[str], first_line: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    # Strict, or a quote that never closes would swallow the rows below it.
+    rows, number = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), first_line
+    try:
+        for row in rows:
+            yield number, row
+            number = first_line + rows.line_num
+    except csv.Error as error:
+        raise file.error(number, f"a quote is stray or not closed ({error}); inside a cell, write it twice") from None
+
+
+def find_header(line: str, is_header: Callable[[Collection[str]], bool]) -> tuple[str, list[str]] | None:
+    """The separator and the field names, if `line` is the header."""
+    for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
+        names = [_field_name(cell) for cell in line.split(separator)]
+        if is_header(names):
+            return separator, names
+    return None
+
+
+def _field_name(name: str) -> str:
+    return re.sub(r"[\s_\"-]", "", name).lower()

@@ -1,0 +1,58 @@
+"""Stories in tables: ROCStories, the Story Cloze test, and any CSV with a column of text."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.records import csv_records
+from tdvae_stories.text.sentences import one_line, split_sentences
+from tdvae_stories.text.story import Story
+
+_SENTENCE_COLUMN = re.compile(r"(?:input)?sentence(\d+)")
+_ENDINGS = ("randomfifthsentencequiz1", "randomfifthsentencequiz2")
+_ANSWER = "answerrightending"
+
+
+@dataclass(frozen=True)
+class ClozeItem:
+    context: list[str]
+    right: str
+    wrong: str
+
+
+def has_sentence_columns(names: Collection[str]) -> bool:
+    return "sentence1" in names or "inputsentence1" in names
+
+
+def read_table(file: TextFile) -> Iterator[Story]:
+    """One story a row. A Story Cloze row gets its right ending, where the file says which that is."""
+
+    def is_header(names: Collection[str]) -> bool:
+        return has_sentence_columns(names) or "text" in names
+
+    for number, row in csv_records(file, is_header, "the columns sentence1, sentence2... or a column called text"):
+        sentences = _sentences(row) if has_sentence_columns(row) else split_sentences(row["text"])
+        if row.get(_ANSWER):
+            sentences.append(_cloze_item(file, number, row).right)
+        yield Story(sentences, one_line(row.get("prompt", "")) or None)
+
+
+def read_cloze(file: TextFile) -> Iterator[ClozeItem]:
+    columns = "InputSentence1..., RandomFifthSentenceQuiz1 and 2, and AnswerRightEnding"
+    for number, row in csv_records(file, lambda names: {*_ENDINGS, _ANSWER} <= set(names), columns):
+        yield _cloze_item(file, number, row)
+
+
+def _sentences(row: dict[str, str]) -> list[str]:
+    cells = sorted((int(match[1]), cell) for name, cell in row.items() if (match := _SENTENCE_COLUMN.fullmatch(name)))
+    return [sentence for _, cell in cells if (sentence := one_line(cell))]
+
+
+def _cloze_item(file: TextFile, number: int, row: dict[str, str]) -> ClozeItem:
+    if not re.fullmatch(r"[12]([.,]0+)?", row[_ANSWER]):
+        raise file.error(number, f"AnswerRightEnding should be 1 or 2, not {row[_ANSWER]!r}")
+    first, second = (one_line(row.get(name, "")) for name in _ENDINGS)
+    if not (first and second):
+        raise file.error(number, "an ending is missing")
+    return ClozeItem(_sentences(row), *((first, second) if row[_ANSWER][0] == "1" else (second, first)))
