@@ -1,0 +1,36 @@
+"""Sequences of unequal length. Padding is always on the right, and is told by length, never by a token's value."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+Tokens = list[int]
+"""The token ids of one sentence or text."""
+
+
+def length_mask(lengths: Tensor, size: int) -> Tensor:
+    """[N] -> [N, size], true inside each sequence."""
+    return torch.arange(size, device=lengths.device) < lengths[:, None]
+
+
+def pad_tokens(sequences: Sequence[Tokens], device: torch.device) -> Tensor:
+    longest = max(map(len, sequences))
+    return torch.tensor([tokens + [0] * (longest - len(tokens)) for tokens in sequences], device=device)
+
+
+def pad_blocks(rows: Tensor, lengths: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """[sum of lengths, E] -> [B, S, E], and the lengths [B]."""
+    return pad_sequence(list(rows.split(list(lengths))), batch_first=True), torch.tensor(lengths, device=rows.device)
+
+
+def length_groups(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
+    """Indices in groups of like length. A CPU pays for padding; a GPU pays for small batches."""
+    budget = 1024 if device.type == "cpu" else 16384
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    start = 0
+    while start < len(order):
+        size = max(1, budget // lengths[order[start]])
+        yield order[start : start + size]
+        start += size

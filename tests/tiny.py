@@ -1,0 +1,96 @@
+"""Tiny models and made-up stories that need no download."""
+
+import json
+import random
+
+import torch
+from tokenizers import ByteLevelBPETokenizer
+from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
+
+from tdvae_stories import load_config
+
+NAMES = ["Ada", "Ben", "Cleo", "Dev", "Eli", "Fay"]
+THINGS = ["lamp", "boat", "key", "map", "drum", "coat"]
+PLOT = [
+    "{name} found a {thing}.",
+    "The {thing} was old.",
+    '"Whose is it?" {name} asked.',
+    "Nobody knew!",
+    "So {name} took the {thing} home.",
+    "Rain fell all night.",
+    "By morning the {thing} was gone.",
+]
+SETTINGS = [
+    *("backbone.layer=1", "encoder.width=16", "encoder.heads=2", "encoder.output_width=8", "encoder.layers=1"),
+    *("planner.width=16", "planner.latent_width=4", "planner.layers=1", "planner.heads=2"),
+    *("data.block_sentences=8", "data.story_batch=3", "data.text_tokens=40", "data.text_batch=2", "data.pair_batch=8"),
+    "training.validation_batches=3",
+]
+
+
+def sentences(seed, count=7):
+    rng = random.Random(seed)
+    lines = []
+    while len(lines) < count:
+        name, thing = rng.choice(NAMES), rng.choice(THINGS)
+        lines += [line.format(name=name, thing=thing) for line in PLOT]
+    return lines[:count]
+
+
+def write_corpus(path, count=60, lengths=(4, 12), seed=0):
+    rng = random.Random(seed)
+    stories = [
+        {"prompt": f"Prompt {seed} {index}", "sentences": sentences(rng.random(), rng.randint(*lengths))}
+        for index in range(count)
+    ]
+    path.write_text("\n".join(map(json.dumps, stories)))
+    return path
+
+
+def write_gpt2(folder):
+    """A two-layer GPT-2 with a window of 128, trained just enough to write whole sentences."""
+    bpe = ByteLevelBPETokenizer()
+    bpe.train_from_iterator([" " + " ".join(sentences(seed)) for seed in range(50)], 400, show_progress=False)
+    bpe.add_special_tokens(["<|endoftext|>"])  # last, as in GPT-2, which leaves token 0 to "!"
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=bpe._tokenizer, eos_token="<|endoftext|>")
+    end = tokenizer.eos_token_id
+    torch.manual_seed(0)
+    config = GPT2Config(
+        vocab_size=len(tokenizer), n_positions=128, n_embd=32, n_layer=2, n_head=2, bos_token_id=end, eos_token_id=end
+    )
+    model = GPT2LMHeadModel(config)
+    texts = [tokenizer(" " + " ".join(sentences(seed, 35)[seed % 7 :]))["input_ids"] for seed in range(64)]
+    tokens = torch.tensor([[end, *text[:127]] for text in texts])
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    for _ in range(100):
+        batch = tokens[torch.randint(len(tokens), (4,))]
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(batch).logits[:, :-1].transpose(1, 2), batch[:, 1:]).backward()
+        optimizer.step()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def settings(gpt2, *overrides):
+    return [*SETTINGS, f"backbone.name={gpt2}", f"data.cache_dir={gpt2.parent / 'cache'}", *overrides]
+
+
+def config(gpt2, *overrides, path=None):
+    return load_config(path, settings(gpt2, *overrides))
+
+
+def trainer(**options):
+    import pytorch_lightning as pl
+
+    quiet = {
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+    }
+    return pl.Trainer(**{"accelerator": "cpu", "max_epochs": 1, "num_sanity_val_steps": 0, **quiet, **options})
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(dict(first), dict(second), rtol=0, atol=0)
