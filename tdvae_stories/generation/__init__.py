@@ -1,0 +1,1 @@
+"""The sentence sampler and the beam search."""

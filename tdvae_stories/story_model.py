@@ -1,0 +1,162 @@
+"""`StoryModel`: strings in and out."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from tdvae_stories import model_folder
+from tdvae_stories.generation.reranking import Reranker
+from tdvae_stories.generation.search import Choice, Continuation, search
+from tdvae_stories.generation.settings import SearchSettings, check_count, search_settings
+from tdvae_stories.generation.writer_pool import WriterPool, WriterSource
+from tdvae_stories.models.backbone import Backbone
+from tdvae_stories.models.stack import ModelConfig, Stack
+from tdvae_stories.scoring import Report, fit_report
+from tdvae_stories.text.sentences import Text, as_sentences
+
+
+class StoryModel(Stack):
+    """Continues and scores stories. Wherever a `text` goes, a list of sentences is taken as already split."""
+
+    def __init__(self, config: ModelConfig, backbone: Backbone | None = None) -> None:
+        super().__init__(config, backbone)
+        self._writers = WriterPool()
+
+    @classmethod
+    def from_pretrained(cls, source: str | Path = "tdvae", *, trust_planner_code: bool = False) -> Self:
+        """Load a folder, a Hub id, or a bundled planner: tdvae, lstm or transformer.
+
+        A model whose planner is its author's own class imports that class, so it needs `trust_planner_code`.
+        """
+        return model_folder.load(cls, source, trust_planner_code)
+
+    def save_pretrained(self, folder: str | Path, *, half: bool = False) -> None:
+        """Save to `folder`, in place of any model there. `half` rounds the weights to 16 bits, for half the size."""
+        model_folder.save(self, Path(folder).expanduser(), half)
+
+    def encode(self, sentences: Text) -> Tensor:
+        """Sentence vectors [S, E]."""
+        with self._inference():
+            return self.embed(as_sentences(sentences))
+
+    def plan(self, text: Text, steps: int = 5) -> Tensor:
+        """The vectors [steps, E] that the planner expects of the next sentences."""
+        check_count("steps", steps)
+        with self._inference():
+            beliefs, state = self.planner.observe(self.embed(_story(text))[None])
+            return self.planner.plan(beliefs[:, -1], state, steps)[0]
+
+    def score(self, text: Text) -> Report:
+        """How badly each sentence fits, and how coherent the whole is."""
+        sentences = _story(text)
+        with self._inference():
+            return fit_report(self.planner, sentences, self.embed(sentences))
+
+    def rank(self, text: Text, candidates: Sequence[str]) -> list[float]:
+        """A score for each candidate, whatever the others are: higher is the better next sentence."""
+        if isinstance(candidates, str):
+            raise TypeError("candidates should be a list of sentences, not one string")
+        sentences, candidates = _story(text), as_sentences(candidates)
+        reranker = Reranker(self.planner, SearchSettings())
+        with self._inference():
+            return reranker.scores(reranker.read(sentences, self.embed(sentences)), candidates, self.embed(candidates))
+
+    def sample(
+        self,
+        text: Text,
+        n: int = 50,
+        max_tokens: int = 40,
+        seed: int | None = None,
+        *,
+        top_p: float = SearchSettings.top_p,
+        writer: WriterSource = None,
+    ) -> list[str]:
+        """`n` whole next sentences, not reranked. Fewer, with a warning, if too few end within `max_tokens`."""
+        check_count("n", n)
+        story, settings = _story(text), SearchSettings(max_tokens=max_tokens, top_p=top_p)
+        with self._inference():
+            sentences = self._writers.writer(writer, self.backbone, settings, seed).write(story, n, at_least=n)
+        if len(sentences) < n:
+            warnings.warn(f"only {len(sentences)} of {n} samples were whole sentences; raise max_tokens", stacklevel=2)
+        return sentences
+
+    def generate(
+        self,
+        text: Text,
+        sentences: int = 5,
+        beam: int | None = None,
+        candidates: int | None = None,
+        seed: int | None = None,
+        *,
+        preset: str = "default",
+        writer: WriterSource = None,
+        **settings: Any,
+    ) -> Continuation:
+        """Continue a story. The same seed gives the same sentences.
+
+        Args:
+            sentences: How many to add. Fewer come, with a warning, if the writer gives no whole sentence.
+            beam: Paths kept at each step.
+            candidates: Sentences sampled at each step, over all paths.
+            preset: default, or paper. It gives each setting that is not passed.
+            writer: Where candidates come from, if not from this model's GPT-2: a causal model's name or folder, a
+                (model, tokenizer) pair, or a function from the sentences so far and a count to that many sentences.
+            settings: mode (sample, rerank, condition or both), score (fit or cosine), look_ahead, plan_strength,
+                max_tokens and top_p.
+        """
+        return Continuation(
+            list(self.stream(text, sentences, beam, candidates, seed, preset=preset, writer=writer, **settings))
+        )
+
+    def stream(
+        self,
+        text: Text,
+        sentences: int = 5,
+        beam: int | None = None,
+        candidates: int | None = None,
+        seed: int | None = None,
+        *,
+        preset: str = "default",
+        writer: WriterSource = None,
+        **settings: Any,
+    ) -> Iterator[Choice]:
+        """`generate`, a sentence at a time, each as soon as it is final."""
+        check_count("sentences", sentences)
+        story, chosen = _story(text), search_settings(preset, {"beam": beam, "candidates": candidates, **settings})
+        if chosen.conditions and self.memory is None:
+            raise ValueError(f"mode={chosen.mode} needs a model that was trained with memory.enabled=true")
+        if chosen.conditions and writer is not None:
+            raise ValueError(f"mode={chosen.mode} conditions this model's own GPT-2, so it takes no other writer")
+        with self._inference():
+            choices = search(self, self._writers.writer(writer, self.backbone, chosen, seed), story, sentences, chosen)
+
+        def advance() -> Choice | None:
+            with self._inference():  # entered for each step, so that it does not leak into the caller's loop
+                return next(choices, None)
+
+        return iter(advance, None)
+
+    @contextmanager
+    def _inference(self) -> Iterator[None]:
+        """No gradients and no dropout, even in the middle of training."""
+        training = [module for module in self.modules() if module.training]
+        for module in training:
+            module.training = False
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            for module in training:
+                module.training = True
+
+
+def _story(text: Text) -> list[str]:
+    sentences = as_sentences(text)
+    if not sentences:
+        raise ValueError("the text is empty: it holds no sentence")
+    return sentences
