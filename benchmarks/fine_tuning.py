@@ -1,0 +1,35 @@
+"""Validation losses before and after training a config with a stock Trainer.
+
+python benchmarks/fine_tuning.py configs/distilgpt2.yaml reddit_train.jsonl.gz
+"""
+
+import argparse
+
+import pytorch_lightning as pl
+
+from tdvae_stories import StoryDataModule, StoryModule, load_config
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config")
+    parser.add_argument("corpus")
+    parser.add_argument("overrides", nargs="*")
+    options = parser.parse_args()
+    config = load_config(options.config, options.overrides)
+    module, data = StoryModule(config), StoryDataModule(config, [options.corpus])
+    history = []
+
+    class Record(pl.Callback):
+        def on_validation_end(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
+            history.append({name: float(value) for name, value in trainer.callback_metrics.items()})
+
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False}
+    pl.Trainer(**config.trainer, **quiet, num_sanity_val_steps=-1, callbacks=[Record()]).fit(module, datamodule=data)
+    print("\nBefore training, and after each epoch:")
+    for name in history[0]:
+        print(f"{name:22}", *(f"{epoch[name]:8.3f}" for epoch in history))
+
+
+if __name__ == "__main__":
+    main()

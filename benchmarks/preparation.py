@@ -1,0 +1,42 @@
+"""The time and peak memory of preparing a corpus, and of preparing ten copies of it.
+
+python benchmarks/preparation.py reddit_train.jsonl.gz
+"""
+
+import argparse
+import multiprocessing
+import resource
+import tempfile
+import time
+from pathlib import Path
+
+from tdvae_stories.config import DataConfig
+from tdvae_stories.models.causal_lm import load_tokenizer
+from tdvae_stories.training.corpus import Corpus, prepare_stories
+
+
+def measure(source: Path, copies: int) -> str:
+    tokenizer = load_tokenizer("openai-community/gpt2")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "corpus"
+        folder.mkdir()
+        for copy in range(copies):
+            (folder / f"{copy}-{source.name}").symlink_to(source.resolve())
+        start = time.perf_counter()
+        path = prepare_stories(folder, DataConfig(cache_dir=scratch), tokenizer)
+        seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        sentences, size = Corpus(path).lengths.sum(), path.stat().st_size / 1e6
+    return f"{sentences:,} sentences, {seconds:.0f} s, peak memory {peak:.0f} MB, cache {size:.0f} MB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    source = parser.parse_args().corpus
+    for copies in (1, 10):
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            print(f"{copies} x:", fresh.apply(measure, [source, copies]), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,10 @@
+# The first stage of `make planners`: the sentence encoder that all bundled planners share.
+backbone:
+  layer: 0
+encoder:
+  output_width: 192
+training:
+  parts: [encoder]
+  learning_rate: 2.0e-3
+trainer:
+  max_epochs: 2

@@ -1,0 +1,35 @@
+# Wilmot and Keller's LSTM baseline. Widths that the paper does not give are ours: see docs/training.md.
+backbone:
+  name: openai-community/gpt2-medium
+  tuning: full
+  layer: null
+encoder:
+  width: 1024
+  layers: 6
+  heads: 16
+  feedforward_ratio: 1
+  dropout: 0.1
+  output_width: 512
+  directed: false
+planner:
+  kind: lstm
+  width: 512
+  layers: 6
+data:
+  story_batch: 4
+  block_sentences: 100
+  text_tokens: 1024
+training:
+  optimizer: sgd
+  learning_rate: 0.01
+  backbone_learning_rate: null
+  momentum: 0.9
+  weight_decay: 0
+  clip_norm: 5
+  schedule: plateau
+  warmup_steps: 0
+  patience: 3
+  batches_per_epoch: 10000
+  validation_batches: 500
+trainer:
+  max_epochs: -1

@@ -1,0 +1,43 @@
+# Wilmot and Keller's TD-VAE with conditioning. Widths that the paper does not give are ours: see docs/training.md.
+backbone:
+  name: openai-community/gpt2-medium
+  tuning: full
+  layer: null
+encoder:
+  width: 1024
+  layers: 6
+  heads: 16
+  feedforward_ratio: 1
+  dropout: 0.1
+  output_width: 512
+  directed: false
+planner:
+  kind: tdvae
+  width: 512
+  layers: 6
+  stochastic_layers: 2
+  latent_width: 256
+  max_jump: 5
+  pairs_per_sentence: 2
+  contrastive_weight: 0
+memory:
+  enabled: true
+  trains_encoder: true
+data:
+  story_batch: 4
+  block_sentences: 100
+  text_tokens: 1024
+training:
+  optimizer: sgd
+  learning_rate: 0.01
+  backbone_learning_rate: null
+  momentum: 0.9
+  weight_decay: 0
+  clip_norm: 5
+  schedule: plateau
+  warmup_steps: 0
+  patience: 3
+  batches_per_epoch: 10000
+  validation_batches: 333
+trainer:
+  max_epochs: -1

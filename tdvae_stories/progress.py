@@ -1,0 +1,13 @@
+"""Progress goes to standard error, which leaves standard output to results."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+
+def track(items: Iterable[Item], description: str, show: bool = True) -> Iterable[Item]:
+    """A bar that appears only if the work takes a while."""
+    return tqdm(items, desc=description, disable=not show, delay=2, mininterval=1, leave=False)

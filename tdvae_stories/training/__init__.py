@@ -1,0 +1,1 @@
+"""Lightning modules, corpus preparation and mixing."""

@@ -1,0 +1,60 @@
+"""Rows that are computed once, kept in an Arrow file, and memory-mapped."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock
+
+from tdvae_stories.durable import replacing
+
+FORMAT_VERSION = 1
+ROWS_IN_A_CHUNK = 64
+
+
+def cache_path(folder: str, name: str, depends_on: Any) -> Path:
+    """The name holds a hash of all that the content depends on, so a change leads to a new file."""
+    digest = hashlib.sha256(json.dumps(depends_on, sort_keys=True).encode()).hexdigest()[:16]
+    return Path(folder).expanduser() / f"{name}-v{FORMAT_VERSION}-{digest}.arrow"
+
+
+def write_once(path: Path, schema: pa.Schema, rows: Callable[[], Iterable[dict[str, Any]]]) -> None:
+    """The file gets its name only when it is whole, so an interrupted write is never taken for a finished one."""
+    if path.exists():
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if path.exists():
+            return
+        schema = schema.with_metadata({"format_version": str(FORMAT_VERSION)})
+        with replacing(path) as partial, pa.ipc.new_file(str(partial), schema) as writer:
+            for chunk in _chunks(rows()):
+                writer.write_batch(pa.RecordBatch.from_pylist(chunk, schema))
+
+
+class MappedRows:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._reader = pa.ipc.open_file(pa.memory_map(str(path)))
+        except pa.ArrowInvalid:
+            raise ValueError(f"the cache file {path} is damaged; delete it and it will be built again") from None
+
+    def cell(self, row: int, column: str) -> pa.Scalar:
+        chunk, offset = divmod(row, ROWS_IN_A_CHUNK)
+        return self._reader.get_batch(chunk)[column][offset]
+
+    def column(self, name: str) -> np.ndarray:
+        chunks = (self._reader.get_batch(index)[name] for index in range(self._reader.num_record_batches))
+        return np.concatenate([chunk.to_numpy() for chunk in chunks])
+
+
+def _chunks(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    remaining = iter(rows)
+    while chunk := list(islice(remaining, ROWS_IN_A_CHUNK)):
+        yield chunk

@@ -1,0 +1,98 @@
+"""Real processes: two ranks over loopback, and runs that are killed."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tiny
+import torch
+
+from tdvae_stories import StoryDataModule, StoryModule
+
+RECIPE = (
+    *("backbone.tuning=full", "memory.enabled=true", "encoder.dropout=0.1", "training.checkpoint_steps=2"),
+    *("training.batches_per_epoch=9", "trainer.max_epochs=2", "trainer.accumulate_grad_batches=2"),
+    "trainer.accelerator=cpu",
+)
+
+
+def train(folder, gpt2, corpus, processes, kill=None):
+    folder.mkdir(exist_ok=True)
+    ranks = ["trainer.devices=2", "trainer.strategy=ddp"] if processes == 2 else []
+    settings = tiny.settings(gpt2, *RECIPE, *ranks, f"data.cache_dir={folder / 'cache'}")
+    command = [
+        Path(__file__).with_name("spy_train.py"),
+        "train",
+        corpus,
+        *settings,
+        "-o",
+        folder / "run",
+        "--resume",
+        "--json",
+    ]
+    environment = os.environ | {"NOTES": str(folder), "OMP_NUM_THREADS": "1"} | ({"KILL": kill} if kill else {})
+    result = subprocess.run(
+        [sys.executable, *command], env=environment, capture_output=True, text=True, start_new_session=True, timeout=240
+    )
+    assert kill or result.returncode == 0, result.stderr
+    return result
+
+
+def batches(folder, rank):
+    return [json.loads(line) for line in (folder / f"batches-{rank}.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def whole_run(gpt2, corpus, tmp_path_factory):
+    runs = {}
+
+    def whole_run(processes):
+        if processes not in runs:
+            folder = tmp_path_factory.mktemp("whole")
+            runs[processes] = folder, train(folder, gpt2, corpus, processes).stdout
+        return runs[processes]
+
+    return whole_run
+
+
+def test_ranks_take_the_same_kind_of_step_on_different_data(whole_run):
+    folder, _ = whole_run(2)
+    first, second = batches(folder, 0), batches(folder, 1)
+    assert (
+        [kind for _, kind, _ in first] == [kind for _, kind, _ in second] == ["story", "language_model", "memory"] * 6
+    )
+    assert all(one[2] != other[2] for one, other in zip(first, second, strict=True))
+
+
+def test_ranks_end_with_equal_weights_and_only_one_prepared_data(whole_run):
+    folder, _ = whole_run(2)
+    tiny.assert_same_weights(*(torch.load(folder / f"weights-{rank}.pt") for rank in (0, 1)))
+    assert [path.name for path in folder.glob("prepared-*")] == ["prepared-0.jsonl"]
+
+
+def test_two_ranks_metrics_are_one_processs_though_their_batches_are_uneven(whole_run, corpus):
+    folder, printed = whole_run(2)
+    module, trainer = StoryModule.load_from_checkpoint(folder / "run" / "last.ckpt", weights_only=True), tiny.trainer()
+    (alone,) = trainer.validate(module, datamodule=StoryDataModule(module.config, [corpus]), verbose=False)
+    assert trainer.num_val_batches[0] % 2 == 1
+    together = json.loads(printed)["metrics"]
+    assert {name: together[name] for name in alone} == pytest.approx(alone, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("processes", "kill"), [(1, "SIGTERM:6"), (1, "SIGKILL:14"), (2, "SIGTERM:14"), (2, "SIGKILL:6")]
+)
+def test_a_killed_run_resumes_to_the_same_batches_and_weights(processes, kill, whole_run, gpt2, corpus, tmp_path):
+    whole, _ = whole_run(processes)
+    train(tmp_path, gpt2, corpus, processes, kill)
+    assert (tmp_path / "run" / "last.ckpt").exists() and not list(tmp_path.glob("weights-*"))
+    for path in tmp_path.glob("batches-*"):
+        path.unlink()
+    train(tmp_path, gpt2, corpus, processes)
+    for rank in range(processes):
+        resumed = batches(tmp_path, rank)
+        assert 0 < resumed[0][0] < 17 and resumed == batches(whole, rank)[resumed[0][0] :]
+        tiny.assert_same_weights(*(torch.load(folder / f"weights-{rank}.pt") for folder in (tmp_path, whole)))
