@@ -1,0 +1,3 @@
+from tdvae_stories.cli import main
+
+main()

@@ -1,0 +1,18 @@
+"""Benchmarks: corrupted stories, metrics, baselines and runners."""
+
+from tdvae_stories.evaluation.coherence import Scorer, run_coherence
+from tdvae_stories.evaluation.corruptions import draw_stories
+from tdvae_stories.evaluation.generation import run_generation
+from tdvae_stories.evaluation.metrics import ChoiceAccuracy, PairwiseAccuracy, TopKAccuracy
+from tdvae_stories.evaluation.scorers import standard_scorers
+
+__all__ = [
+    "ChoiceAccuracy",
+    "PairwiseAccuracy",
+    "Scorer",
+    "TopKAccuracy",
+    "draw_stories",
+    "run_coherence",
+    "run_generation",
+    "standard_scorers",
+]

@@ -1,0 +1,50 @@
+"""How much a sentence vector in the memory tells GPT-2."""
+
+import random
+from collections.abc import Iterable
+from itertools import accumulate, chain
+
+import torch
+
+from tdvae_stories.evaluation.results import Results
+from tdvae_stories.generation.settings import SearchSettings
+from tdvae_stories.models.causal_lm import token_log_probs, tokenise, window_size
+from tdvae_stories.progress import track
+from tdvae_stories.story_model import StoryModel
+from tdvae_stories.text import Story
+
+_TOKENS = 192
+
+
+@torch.no_grad()
+def run_conditioning(stories: Iterable[Story], model: StoryModel, seed: int = 0) -> Results:
+    """The loss a token on each story's opening, from its second sentence on.
+
+    The wrong vectors come from the same story, so that knowing the topic earns nothing.
+    """
+    if model.memory is None:
+        raise ValueError("this model was trained without a memory")
+    backbone, results = model.backbone, Results(reference="Another sentence's vector")
+    room = min(_TOKENS, window_size(backbone.lm) - 1)
+    for index, story in enumerate(track(list(stories), "Conditioning")):
+        sentences = tokenise(backbone.tokenizer, story.sentences)
+        vectors = model.vectors(sentences)
+        count = sum(end <= room for end in accumulate(map(len, sentences)))
+        if count < 2:
+            continue
+        rng = random.Random(f"{seed} {story.sentences}")
+        others = [(place + rng.randrange(1, len(sentences))) % len(sentences) for place in range(count)]
+        predicted = model.planner.predict(model.planner.observe(vectors[None])[0][0])[:, 0].roll(1, 0)
+        predicted = predicted * SearchSettings.plan_strength
+        given = {
+            results.reference: vectors[others],
+            "Its own vector": vectors[:count],
+            "The predicted vector": predicted[:count],
+            "Another sentence's predicted vector": predicted[others],
+        }
+        log_probs = {row: model.memory.log_probs(backbone, sentences[:count], own) for row, own in given.items()}
+        text = list(chain.from_iterable(sentences[:count]))
+        (log_probs["No memory"],) = token_log_probs(backbone.lm, [[backbone.tokenizer.eos_token_id]], [text])
+        for row, values in log_probs.items():
+            results.add(row, index, {"memory/Loss a token": -values[len(sentences[0]) :].mean().item()})
+    return results

@@ -1,0 +1,82 @@
+"""Damage stories in known places."""
+
+import heapq
+import random
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tdvae_stories.evaluation.journal import Journal
+from tdvae_stories.text import Story
+
+Forger = Callable[[list[str], int], str | None]
+"""(the story so far, a seed) -> a made-up next sentence, or None if none came."""
+
+
+@dataclass(frozen=True)
+class Corrupted:
+    sentences: list[str]
+    positions: list[int]
+    """Where the sentences differ from the original's."""
+
+
+def draw_stories(stories: Iterable[Story], count: int, shortest: int, longest: int, seed: int) -> list[Story]:
+    """A seeded sample in one pass. A smaller count gives the start of a larger one."""
+    rng = random.Random(seed)
+    fitting = (
+        story for story in stories if shortest <= len(story.sentences) <= longest and len(set(story.sentences)) > 1
+    )
+    drawn = heapq.nsmallest(count, fitting, key=lambda _: rng.random())
+    if not drawn:
+        raise ValueError(f"the corpus has no story of {shortest} to {longest} sentences")
+    return drawn
+
+
+def swap(sentences: list[str], rng: random.Random) -> Corrupted:
+    """Exchange two sentences that differ."""
+    if len(set(sentences)) < 2:
+        raise ValueError("a swap needs two different sentences")
+    while True:
+        first, second = sorted(rng.sample(range(len(sentences)), 2))
+        if sentences[first] != sentences[second]:
+            swapped = list(sentences)
+            swapped[first], swapped[second] = swapped[second], swapped[first]
+            return Corrupted(swapped, [first, second])
+
+
+def mutate(sentences: list[str], rng: random.Random, forge: Forger) -> Corrupted | None:
+    """Replace one sentence, never the first, with one made up from the story so far."""
+    position = rng.randrange(1, len(sentences))
+    fake = forge(sentences[:position], rng.getrandbits(62))
+    if fake is None or fake == sentences[position]:
+        return None
+    return Corrupted([*sentences[:position], fake, *sentences[position + 1 :]], [position])
+
+
+def shuffle_blocks(sentences: list[str], rng: random.Random, size: int) -> Corrupted | None:
+    """Reorder blocks of `size` sentences (Laban et al. 2021). None if no order reads differently."""
+    blocks = [sentences[start : start + size] for start in range(0, len(sentences), size)]
+    for _ in range(100):
+        rng.shuffle(blocks)
+        shuffled = [sentence for block in blocks for sentence in block]
+        if moved := [index for index, sentence in enumerate(shuffled) if sentence != sentences[index]]:
+            return Corrupted(shuffled, moved)
+    return None
+
+
+def corrupt(sentences: list[str], task: str, seed: int, forge: Forger, journal: Journal) -> Corrupted | None:
+    """The copy for swap, mutation or shuffle-k. It depends on the story and the seed, and not on other stories."""
+    rng = random.Random(f"{task} {seed} {' '.join(sentences)}")
+
+    def compute() -> dict[str, Any] | None:
+        if task == "swap":
+            return asdict(swap(sentences, rng))
+        if task == "mutation":
+            corrupted = mutate(sentences, rng, forge)
+        else:
+            corrupted = shuffle_blocks(sentences, rng, int(task.removeprefix("shuffle-")))
+        return asdict(corrupted) if corrupted else None
+
+    forger = getattr(forge, "fingerprint", None) if task == "mutation" else ""
+    stored = compute() if forger is None else journal.get([task, seed, forger, sentences], compute)
+    return Corrupted(**stored) if stored else None

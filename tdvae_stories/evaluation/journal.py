@@ -1,0 +1,42 @@
+"""Results that outlive a run, so that a long benchmark resumes and every scorer meets the same stories."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+
+
+class Journal:
+    """JSON values by key, appended to a JSON Lines file as they come. Without a folder, they stay in memory."""
+
+    def __init__(self, folder: str | Path | None, name: str) -> None:
+        self._path = None if folder is None else Path(folder) / f"{name}.jsonl"
+        self._values: dict[str, Any] = {}
+        if self._path and self._path.exists():
+            self._load(self._path)
+
+    def get(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """The stored value, or else a computed and stored one. `key` is JSON too, and holds all that decides it."""
+        digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+        if digest not in self._values:
+            self._values[digest] = compute()
+            if self._path:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                record = {"format_version": FORMAT_VERSION, "key": digest, "value": self._values[digest]}
+                with self._path.open("a", encoding="utf-8") as file:
+                    # The line end comes first, to close a line that a killed run left open.
+                    file.write("\n" + json.dumps(record))
+        return self._values[digest]
+
+    def _load(self, path: Path) -> None:
+        for line in path.read_text(encoding="utf-8").splitlines():
+            try:
+                record = json.loads(line)
+            except json.JSONDecodeError:
+                continue  # cut short by a kill, and so computed again
+            if not isinstance(record, dict) or record.get("format_version") != FORMAT_VERSION:
+                raise ValueError(f"{path} is not a benchmark journal of format version {FORMAT_VERSION}")
+            self._values[record["key"]] = record["value"]

@@ -1,0 +1,86 @@
+"""Benchmark metrics. A tie earns exactly what breaking it at random would earn on average."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from scipy import stats
+from torch import Tensor
+from torchmetrics import Metric
+
+
+def top_k_hit(misfit: Sequence[float], positions: Sequence[int], k: int) -> float:
+    """The chance that one of `positions` is among the `k` sentences that fit worst."""
+    _check_finite(misfit)
+    best = max(misfit[position] for position in positions)
+    places = k - sum(value > best for value in misfit)
+    tied, tied_hits = sum(value == best for value in misfit), sum(misfit[position] == best for position in positions)
+    places = min(max(places, 0), tied)
+    return 1 - math.comb(tied - tied_hits, places) / math.comb(tied, places)
+
+
+def choice_hit(scores: Sequence[float], right: int) -> float:
+    """The chance that the highest score is the one at `right`."""
+    return top_k_hit(scores, [right], 1)
+
+
+def _check_finite(scores: Sequence[float]) -> None:
+    if not all(map(math.isfinite, scores)):
+        raise ValueError("scores should be finite numbers")
+
+
+class MeanWithInterval(Metric):
+    """A mean and its 95% interval. The states are sums, so a rank that saw nothing cannot hang the others."""
+
+    full_state_update = False
+    sums: Tensor
+
+    def __init__(self, is_share: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.is_share = is_share
+        self.add_state("sums", torch.zeros(3, dtype=torch.float64), dist_reduce_fx="sum")
+
+    def update(self, *values: float) -> None:
+        self.sums += self.sums.new_tensor([len(values), sum(values), sum(value**2 for value in values)])
+
+    def compute(self) -> Tensor:
+        return self.sums[1] / self.sums[0]
+
+    def interval(self) -> tuple[float, float] | None:
+        """Student's t, or Wilson's for hits and misses. None for fewer than two values."""
+        with self.sync_context(should_sync=self.sync_on_compute):
+            count, total, squares = self.sums.tolist()
+        if count < 2:
+            return None
+        if self.is_share and total == squares:  # only hits and misses
+            low, high = stats.binomtest(int(total), int(count)).proportion_ci(method="wilson")
+            return float(low), float(high)
+        mean = total / count
+        margin = stats.t.ppf(0.975, count - 1) * math.sqrt(max(0, squares / count - mean**2) / (count - 1))
+        return mean - float(margin), mean + float(margin)
+
+
+class TopKAccuracy(MeanWithInterval):
+    """K-n: the share of stories with a corrupted sentence among the `k` that fit worst."""
+
+    def __init__(self, k: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.k = k
+
+    def update(self, misfit: Sequence[float], positions: Sequence[int]) -> None:  # type: ignore[override]
+        super().update(top_k_hit(list(map(float, misfit)), positions, self.k))
+
+
+class PairwiseAccuracy(MeanWithInterval):
+    """How often the first score beats the second: Easy, block shuffle, Story Cloze and copy rate."""
+
+    def update(self, first: float, second: float) -> None:  # type: ignore[override]
+        super().update(choice_hit([float(first), float(second)], 0))
+
+
+class ChoiceAccuracy(MeanWithInterval):
+    """How often the right candidate scores highest: next of 10."""
+
+    def update(self, scores: Sequence[float], right: int) -> None:  # type: ignore[override]
+        super().update(choice_hit(list(map(float, scores)), right))

@@ -1,0 +1,23 @@
+import re
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "tdvae_stories"
+BELOW_STORY_MODEL = {"text", "models", "generation", "config", "scoring", "model_folder", "durable", "progress"}
+MAY_IMPORT = {
+    "text": set(),
+    "models": set(),
+    "generation": {"models", "text"},
+    "story_model.py": BELOW_STORY_MODEL,
+    "training": {*BELOW_STORY_MODEL, "story_model"},
+    "evaluation": {*BELOW_STORY_MODEL, "story_model"},
+}
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_imports_run_one_way(part):
+    files = [PACKAGE / part] if part.endswith(".py") else (PACKAGE / part).glob("*.py")
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    imported = set(re.findall(r"(?:from|import) tdvae_stories(?:\.| import )(\w+)", source))
+    assert imported and imported - {part} <= MAY_IMPORT[part]
