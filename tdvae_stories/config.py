@@ -54,8 +54,8 @@ class TrainingConfig:
     parts: list[str] = field(default_factory=lambda: list(PARTS))
     """What trains. A frozen backbone and a memory that is not enabled are passed over."""
     start_from: str | None = None
-    """A saved model. Parts that do not train are taken from it, settings and all. Those that do start from its
-    weights, unless their settings differ."""
+    """A saved model. Parts that do not train are taken from it, settings and all. Those that do go on from its
+    weights, unless you give them other settings."""
     optimizer: str = "adamw"
     """adamw, or sgd with Nesterov momentum."""
     learning_rate: float = 1e-3

@@ -103,6 +103,8 @@ def test_other_encodings_need_the_option(encoding, write):
     ("name", "content", "cause"),
     [
         ("a.jsonl", '{"text": "A."}\n{"text": ', "line 2: expected one JSON object"),
+        ("a.json", '[\n{"text": "A."}]', "found a JSON array"),
+        ("a.txt", "A.\nB\0.", "line 2: found a NUL"),
         ("a.jsonl", '{"body": "A."}', "found body"),
         ("a.jsonl", '{"text": 3}', "string or a list"),
         ("a.csv", "id,title\n1,A", "no header"),

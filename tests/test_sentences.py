@@ -71,6 +71,7 @@ def test_scripts_without_spaces():
         ("# Title\nSee [the map](https://example.org/a_b) and _go_.", "Title\n\nSee the map and go."),
         ("> ~~Not~~ ^(really) \\*sure\\* &amp;amp; done&nbsp;now", "Not really sure & done now"),
         ("One.<br>Two…three", "One.\n\nTwo... three"),
+        ("\x1b[32mGreen\x1b[0m", "Green"),
         ("Cafe\u0301\u200b time", "Café time"),
     ],
 )

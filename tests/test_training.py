@@ -7,7 +7,7 @@ import tiny
 import torch
 from pytorch_lightning import Callback
 
-from tdvae_stories import StoryDataModule, StoryModel, StoryModule
+from tdvae_stories import StoryDataModule, StoryModel, StoryModule, load_config
 from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.corpus import Block
 
@@ -125,6 +125,14 @@ def test_stages_share_one_encoder(fit, tmp_path):
     assert third.model.score(tiny.sentences(0)) == second.model.score(tiny.sentences(0))
     with pytest.raises(ValueError, match=r"add it to training\.parts"):
         fit(f"training.start_from={tmp_path}", "training.parts=[encoder]")
+
+
+def test_a_saved_model_trains_on_without_its_settings_being_repeated(build, tmp_path):
+    saved = build()
+    saved.save_pretrained(tmp_path)
+    module = StoryModule(load_config(None, [f"training.start_from={tmp_path}"]))
+    assert module.parts == ["encoder", "planner"]
+    tiny.assert_same_weights(module.model.state_dict(), saved.state_dict())
 
 
 def test_a_planner_from_outside_trains_scores_and_writes(fit):

@@ -27,9 +27,9 @@ class TextFile:
             with fsspec.filesystem("file").open(
                 str(self.path), "rt", compression=compression, encoding=self.encoding
             ) as file:
-                for line in file:
+                for number, line in enumerate(file, 1):
                     if "\0" in line:
-                        raise UnicodeError
+                        raise self.error(number, f"found a NUL byte; if this is text, {_ENCODING_HINT}")
                     yield line.removeprefix("\ufeff")
         except UnicodeError:
             raise ValueError(f"{self.path} is not {self.encoding} text: {_ENCODING_HINT}") from None

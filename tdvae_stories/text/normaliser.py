@@ -6,8 +6,8 @@ import unicodedata
 from tdvae_stories.text.markup import decode_entities, strip_markup
 from tdvae_stories.text.treebank import detokenise
 
-# Control characters, zero-width spaces, soft hyphens and lone surrogates. Joiners stay: scripts and emoji need them.
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u2060\ufeff\ud800-\udfff]")
+# Colour codes, control characters, zero-width spaces, soft hyphens and lone surrogates. Joiners are needed.
+_INVISIBLE = re.compile("\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u2060\ufeff\ud800-\udfff]")
 _LINE_END = re.compile(r"\r\n?|<newline>|\u2028")
 _BLANK_LINE = re.compile(r"\n\s*\n|[\f\u2029]")
 _SPACES = re.compile(r"[^\S\n\f\u2029]+")

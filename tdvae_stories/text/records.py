@@ -19,7 +19,8 @@ def json_records(file: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
         try:
             record = json.loads(line)
         except json.JSONDecodeError as error:
-            raise file.error(number, f"expected one JSON object a line ({error.msg})") from None
+            found = "a JSON array" if line.lstrip().startswith("[") else f"{line.strip()[:30]!r}... ({error.msg})"
+            raise file.error(number, f"expected one JSON object a line, found {found}") from None
         if not isinstance(record, dict):
             raise file.error(number, f"expected one JSON object a line, found a {type(record).__name__}")
         yield number, {_field_name(key): value for key, value in record.items()}

@@ -18,8 +18,11 @@ def starting_model(config: Config) -> tuple[StoryModel, Config]:
         return StoryModel(config), config
 
     saved = StoryModel.from_pretrained(source, trust_planner_code=":" in config.planner.kind)
+    untouched = {part for part in ("backbone", "encoder", "planner") if getattr(config, part) == getattr(Config(), part)}
+    if config.planner.kind != saved.config.planner.kind:
+        untouched.discard("planner")
     for part in PARTS:
-        if part not in config.training.parts:
+        if part in untouched or part not in config.training.parts:
             setattr(config, part, getattr(saved.config, part))
     same = {part for part in PARTS if getattr(config, part) == getattr(saved.config, part)}
     # Weights mean nothing over another encoder, or over another GPT-2's states.

@@ -1,0 +1,16 @@
+# A stage of `make planners`: the TD-VAE, over the trained encoder. All three planners get the same batches.
+planner:
+  kind: tdvae
+  width: 192
+  latent_width: 128
+  shortcuts: true
+  pairs_per_sentence: 0.5
+  variational_weight: 0.25
+  dropout: 0.1
+data:
+  story_batch: 8
+training:
+  parts: [planner]
+  learning_rate: 1.5e-3
+trainer:
+  max_epochs: 2

@@ -1,0 +1,13 @@
+# A stage of `make planners`: the transformer, over the trained encoder. All three planners get the same batches.
+planner:
+  kind: transformer
+  width: 192
+  layers: 2
+  dropout: 0.1
+data:
+  story_batch: 8
+training:
+  parts: [planner]
+  learning_rate: 1.5e-3
+trainer:
+  max_epochs: 2

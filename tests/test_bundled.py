@@ -1,0 +1,42 @@
+"""The weights that ship, over the real GPT-2. The stories here are model-written."""
+
+import random
+from pathlib import Path
+
+import pytest
+import tiny
+
+from tdvae_stories import StoryModel, split_sentences
+from tdvae_stories.model_folder import BUNDLED
+
+STORY = split_sentences((Path(__file__).parents[1] / "examples" / "lighthouse.txt").read_text(encoding="utf-8"))
+SOUND = [sentence for sentence in STORY if "quarterly" not in sentence]
+
+
+def test_a_story_is_more_coherent_than_its_shuffles(bundled):
+    shuffles = [random.Random(seed).sample(SOUND, len(SOUND)) for seed in range(20)]
+    assert bundled.score(SOUND).coherence > max(bundled.score(shuffle).coherence for shuffle in shuffles)
+
+
+def test_the_next_sentence_beats_a_copy_and_a_stranger(bundled):
+    wins = []
+    for place in range(1, len(SOUND)):
+        true, copy, stranger = bundled.rank(SOUND[:place], [SOUND[place], SOUND[place - 1], "Tom sold his car online."])
+        wins.append(true > max(copy, stranger))
+    assert all(wins)
+
+
+def test_it_writes_whole_sentences_in_the_papers_full_mode(bundled):
+    result = bundled.generate(SOUND, 2, candidates=4, seed=0, mode="both")
+    assert len(result.sentences) == 2 and split_sentences("\n\n".join(result.sentences)) == result.sentences
+
+
+@pytest.mark.parametrize("kind", ["lstm", "transformer"])
+def test_the_baselines_share_its_encoder(kind, bundled):
+    baseline = StoryModel.from_pretrained(kind)
+    assert baseline.config.planner.kind == kind
+    tiny.assert_same_weights(baseline.encoder.state_dict(), bundled.encoder.state_dict())
+
+
+def test_the_weights_stay_small():
+    assert 1e6 < sum(path.stat().st_size for path in BUNDLED.glob("*/*.safetensors")) < 30e6
