@@ -28,7 +28,11 @@ class GRUPlanner(Planner):
 
 
 story = Path(__file__).with_name("lighthouse.txt")
-config = load_config(overrides=["training.start_from=tdvae", "training.parts=[planner]", "planner.kind=__main__:GRUPlanner"])
+config = load_config(
+    overrides=["training.start_from=tdvae", "training.parts=[planner]", "planner.kind=__main__:GRUPlanner"]
+)
 module = StoryModule(config)
-pl.Trainer(max_epochs=3, logger=False, enable_checkpointing=False).fit(module, datamodule=StoryDataModule(config, [story]))
+pl.Trainer(max_epochs=3, logger=False, enable_checkpointing=False).fit(
+    module, datamodule=StoryDataModule(config, [story])
+)
 print(module.model.score(story.read_text(encoding="utf-8")).coherence)

@@ -1,11 +1,12 @@
 """How well each sentence of a story fits its place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 from tdvae_stories.models.planner import Planner
+from tdvae_stories.report.page import score_fragment, whole_page
 
 RULES_VERSION = 1
 """Raise it when a score's definition changes, so that benchmarks do not reuse stored answers."""
@@ -25,6 +26,14 @@ class Report:
     """One a sentence; higher fits worse."""
     coherence: float
     """Higher is more coherent. It is a mean over the sentences, so length alone does not move it."""
+    paragraph_starts: list[int] = field(default_factory=list, compare=False, repr=False)
+
+    def to_html(self) -> str:
+        """One self-contained page."""
+        return whole_page("How the sentences fit", self._repr_html_())
+
+    def _repr_html_(self) -> str:
+        return score_fragment(self.sentences, self.misfit, self.paragraph_starts)
 
 
 def fit_report(planner: Planner, sentences: list[str], vectors: Tensor) -> Report:
@@ -37,7 +46,7 @@ def fit_report(planner: Planner, sentences: list[str], vectors: Tensor) -> Repor
     place, other = _window(len(vectors), vectors.device)
 
     def fit(slot: Tensor, sentence: Tensor) -> Tensor:
-        """The links that `sentence` would have in `slot`: from the beliefs before it, and from its own to those after."""
+        """The links that `sentence` would have in `slot`, with what comes before and with what comes after."""
         links = (
             _JUMP_DECAY ** (jump - 1) * (_at(table, slot - jump, sentence) + _at(table, sentence, slot + jump))
             for jump, table in enumerate(evidence, 1)
@@ -52,7 +61,7 @@ def fit_report(planner: Planner, sentences: list[str], vectors: Tensor) -> Repor
 
 
 def _evidence(planner: Planner, vectors: Tensor) -> Tensor:
-    """[J, S, window]: how much likelier than chance, in nats, each sentence of a belief's window is to come J after it."""
+    """[J, S, window]: the log-odds over chance that each sentence in a belief's window comes J after it."""
     count = len(vectors)
     place, other = _window(count, vectors.device)
     beliefs, chunks = planner.observe(vectors[None])[0][0], []
@@ -64,7 +73,7 @@ def _evidence(planner: Planner, vectors: Tensor) -> Tensor:
     logits, is_pair = torch.cat(chunks, 1), (other >= 0) & (other < count) & (other != place)
 
     def log_mean(values: Tensor) -> Tensor:
-        """Over a window's sentences and an average one, at 0, without which a story of two would always score the same."""
+        """Over a window and one average sentence, at 0, without which all stories of two would score alike."""
         total = values.masked_fill(~is_pair, -torch.inf).logsumexp(-1, keepdim=True).logaddexp(values.new_zeros(1))
         return total - (is_pair.sum(-1, keepdim=True) + 1).log()
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,14 +11,16 @@ import torch
 from torch import Tensor
 
 from tdvae_stories import model_folder
+from tdvae_stories.continuation import Continuation
 from tdvae_stories.generation.reranking import Reranker
-from tdvae_stories.generation.search import Choice, Continuation, search
+from tdvae_stories.generation.search import Choice, search
 from tdvae_stories.generation.settings import SearchSettings, check_count, search_settings
 from tdvae_stories.generation.writer_pool import WriterPool, WriterSource
 from tdvae_stories.models.backbone import Backbone
 from tdvae_stories.models.stack import ModelConfig, Stack
 from tdvae_stories.scoring import Report, fit_report
-from tdvae_stories.text.sentences import Text, as_sentences
+from tdvae_stories.text.sentences import Text, as_sentences, story_from
+from tdvae_stories.text.story import Story
 
 
 class StoryModel(Stack):
@@ -48,20 +51,21 @@ class StoryModel(Stack):
         """The vectors [steps, E] that the planner expects of the next sentences."""
         check_count("steps", steps)
         with self._inference():
-            beliefs, state = self.planner.observe(self.embed(_story(text))[None])
+            beliefs, state = self.planner.observe(self.embed(_story(text).sentences)[None])
             return self.planner.plan(beliefs[:, -1], state, steps)[0]
 
     def score(self, text: Text) -> Report:
         """How badly each sentence fits, and how coherent the whole is."""
-        sentences = _story(text)
+        story = _story(text)
         with self._inference():
-            return fit_report(self.planner, sentences, self.embed(sentences))
+            report = fit_report(self.planner, story.sentences, self.embed(story.sentences))
+        return replace(report, paragraph_starts=story.paragraph_starts)
 
     def rank(self, text: Text, candidates: Sequence[str]) -> list[float]:
         """A score for each candidate, whatever the others are: higher is the better next sentence."""
         if isinstance(candidates, str):
             raise TypeError("candidates should be a list of sentences, not one string")
-        sentences, candidates = _story(text), as_sentences(candidates)
+        sentences, candidates = _story(text).sentences, as_sentences(candidates)
         reranker = Reranker(self.planner, SearchSettings())
         with self._inference():
             return reranker.scores(reranker.read(sentences, self.embed(sentences)), candidates, self.embed(candidates))
@@ -78,7 +82,7 @@ class StoryModel(Stack):
     ) -> list[str]:
         """`n` whole next sentences, not reranked. Fewer, with a warning, if too few end within `max_tokens`."""
         check_count("n", n)
-        story, settings = _story(text), SearchSettings(max_tokens=max_tokens, top_p=top_p)
+        story, settings = _story(text).sentences, SearchSettings(max_tokens=max_tokens, top_p=top_p)
         with self._inference():
             sentences = self._writers.writer(writer, self.backbone, settings, seed).write(story, n, at_least=n)
         if len(sentences) < n:
@@ -109,9 +113,9 @@ class StoryModel(Stack):
             settings: mode (sample, rerank, condition or both), score (fit or cosine), look_ahead, plan_strength,
                 max_tokens and top_p.
         """
-        return Continuation(
-            list(self.stream(text, sentences, beam, candidates, seed, preset=preset, writer=writer, **settings))
-        )
+        opening = _story(text).sentences
+        choices = self.stream(opening, sentences, beam, candidates, seed, preset=preset, writer=writer, **settings)
+        return Continuation(opening, list(choices))
 
     def stream(
         self,
@@ -127,7 +131,10 @@ class StoryModel(Stack):
     ) -> Iterator[Choice]:
         """`generate`, a sentence at a time, each as soon as it is final."""
         check_count("sentences", sentences)
-        story, chosen = _story(text), search_settings(preset, {"beam": beam, "candidates": candidates, **settings})
+        story, chosen = (
+            _story(text).sentences,
+            search_settings(preset, {"beam": beam, "candidates": candidates, **settings}),
+        )
         if chosen.conditions and self.memory is None:
             raise ValueError(f"mode={chosen.mode} needs a model that was trained with memory.enabled=true")
         if chosen.conditions and writer is not None:
@@ -155,8 +162,8 @@ class StoryModel(Stack):
                 module.training = True
 
 
-def _story(text: Text) -> list[str]:
-    sentences = as_sentences(text)
-    if not sentences:
+def _story(text: Text) -> Story:
+    story = story_from(text) if isinstance(text, str) else Story(as_sentences(text))
+    if not story.sentences:
         raise ValueError("the text is empty: it holds no sentence")
-    return sentences
+    return story

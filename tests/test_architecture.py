@@ -4,10 +4,23 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "tdvae_stories"
-BELOW_STORY_MODEL = {"text", "models", "generation", "config", "scoring", "model_folder", "durable", "progress"}
+BELOW_STORY_MODEL = {
+    "text",
+    "models",
+    "generation",
+    "config",
+    "scoring",
+    "model_folder",
+    "durable",
+    "progress",
+    "continuation",
+    "report",
+}
 MAY_IMPORT = {
     "text": set(),
     "models": set(),
+    "report": set(),
+    "study": {"text", "durable"},
     "generation": {"models", "text"},
     "story_model.py": BELOW_STORY_MODEL,
     "training": {*BELOW_STORY_MODEL, "story_model"},

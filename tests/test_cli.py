@@ -45,6 +45,12 @@ def test_train_then_generate_score_and_benchmark(cli, gpt2, tmp_path, monkeypatc
     for source in (TEXT, "my draft.txt", "-"):
         assert json.loads(cli("score", source, *use, "--json"))["misfit"] == model.score(TEXT).misfit
 
+    cli("score", "my draft.txt", *use, "--html", "score.html")
+    cli(*generate, "--html", "generate.html")
+    assert (tmp_path / "score.html").read_text() == model.score(TEXT).to_html()
+    assert (tmp_path / "generate.html").read_text() == expected.to_html()
+    assert "overwrite" in cli("score", TEXT, "--html", "my draft.txt", fails=True)
+
     few = (corpus, *use, "--stories", 2)
     table = cli(
         "benchmark", "coherence", *few, "--scorers", "tdvae,tdvae-paper,lm,words,surface,random", "--forger", gpt2
@@ -52,6 +58,15 @@ def test_train_then_generate_score_and_benchmark(cli, gpt2, tmp_path, monkeypatc
     assert all(name in table for name in ("run/model, paper's score", "Chance", "K-10", "Copy rate", "k=5"))
     assert "Gold text" in cli("benchmark", "generation", *few, "--systems", "sample,gold", "--judge", gpt2)
     assert "Its own vector" in json.loads(cli("benchmark", "memory", *few, "--json"))["differences"]
+
+
+def test_a_study_goes_out_and_comes_back(cli, tmp_path):
+    systems = [tiny.write_corpus(tmp_path / f"system{seed}.jsonl", 4, seed=seed) for seed in (0, 1)]
+    cli("study", "export", *systems, "-o", "tasks.csv", "--key", "key.json")
+    items = json.loads((tmp_path / "key.json").read_text())["items"]
+    rows = [f"{name},{'1,2' if item['systems']['A'] == 'system1' else '2,1'}" for name, item in items.items()]
+    (tmp_path / "answers.csv").write_text("\n".join(["item,rank_A,rank_B", *rows]))
+    assert "| system1 | 1.0000" in cli("study", "analyse", "answers.csv", "--key", "key.json")
 
 
 @pytest.mark.parametrize(

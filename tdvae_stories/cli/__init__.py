@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from tdvae_stories.cli import benchmark, train, use
+from tdvae_stories.cli import benchmark, study, train, use
 
 app = typer.Typer(
     help="Continue stories, find the sentences that do not fit, and train the planner behind both.",
@@ -19,6 +19,7 @@ app.command()(use.score)
 app.command()(train.train)
 app.command()(train.export)
 app.add_typer(benchmark.app, name="benchmark")
+app.add_typer(study.app, name="study")
 
 
 def main() -> None:

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tdvae_stories.cli.options import Device, Encoding, Json, Model, checked_device, load_model, print_json
+from tdvae_stories.cli.options import (
+    Device,
+    Encoding,
+    Json,
+    Model,
+    checked_device,
+    load_model,
+    needs_metrics_extra,
+    print_json,
+)
 
 if TYPE_CHECKING:
     from tdvae_stories.evaluation.results import Results
@@ -114,6 +123,35 @@ def memory(
 
     drawn = draw_stories(_read(corpus, format, encoding, split, split_seed), stories, shortest, longest, seed)
     _print(run_conditioning(drawn, load_model(model, device), seed), json)
+
+
+@app.command()
+def senteval(
+    folder: Annotated[Path, typer.Argument(help="SentEval's data, with downstream/ or probing/ in it.")],
+    model: Model = "tdvae",
+    seed: int = 0,
+    device: Device = "cpu",
+    json: Json = False,
+) -> None:
+    """Linear probes on the model's sentence vectors, and on GPT-2's mean word embeddings."""
+    from tdvae_stories.evaluation import run_senteval
+    from tdvae_stories.evaluation.controls import WordEmbeddingScorer
+    from tdvae_stories.report.tables import markdown_table
+    from tdvae_stories.text.sentences import as_sentences
+
+    loaded = load_model(model, device)
+    words = WordEmbeddingScorer(loaded.backbone)
+    encoders = {
+        "Sentence encoder": loaded.encode,
+        "Mean word embeddings": lambda texts: words.embed(as_sentences(texts)),
+    }
+    with needs_metrics_extra():
+        results = run_senteval(folder, encoders, seed)
+    if json:
+        print_json(results)
+    else:
+        rows = [[name, *(f"{value:.1f}" for value in values.values())] for name, values in results.items()]
+        print(markdown_table([["", *results["Sentence encoder"]], *rows]))
 
 
 def _read(corpus: Path, format: str | None, encoding: str, split: str | None, seed: int) -> "Iterable[Story]":

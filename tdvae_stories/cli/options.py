@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -29,6 +31,14 @@ def checked_device(name: str) -> str:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ValueError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from error
     return name
+
+
+@contextmanager
+def needs_metrics_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ValueError(f"{error}: install this package with its `metrics` extra") from error
 
 
 def print_json(value: Any) -> None:

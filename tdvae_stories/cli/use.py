@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -11,8 +11,12 @@ from typing import Annotated
 import typer
 
 from tdvae_stories.cli.options import Device, Encoding, Json, Model, TrustPlannerCode, load_model, print_json
+from tdvae_stories.durable import replacing
+from tdvae_stories.text import Story, read_stories
+from tdvae_stories.text.sentences import story_from
 
 Source = Annotated[str, typer.Argument(metavar="STORY", help="The text itself, a file, or - for standard input.")]
+Html = Annotated[Path | None, typer.Option(help="Write a page to this file.")]
 _FILE_NAME = re.compile(r"[^.!?\n]*\.(?:txt|md|csv|jsonl|gz)|\S*(?:\w\.\w+|/\S*)", re.IGNORECASE)
 
 
@@ -36,10 +40,12 @@ def generate(
     device: Device = "cpu",
     encoding: Encoding = "utf-8",
     trust_planner_code: TrustPlannerCode = False,
+    html: Html = None,
     json: Json = False,
 ) -> None:
     """Continue a story. Sentences are printed as they become final."""
-    opening = _read(story, encoding)
+    _check_page(html)
+    opening = _read(story, encoding).sentences
     choices = load_model(model, device, trust_planner_code).stream(
         opening,
         sentences,
@@ -55,14 +61,17 @@ def generate(
         max_tokens=max_tokens,
         top_p=top_p,
     )
-    if json:
-        from tdvae_stories.generation.search import Continuation
+    from tdvae_stories.continuation import Continuation
 
-        result = Continuation(list(choices))
-        print_json({"sentences": result.sentences, "text": result.text, **asdict(result)})
-    else:
-        for choice in choices:
+    result = Continuation(opening, [])
+    for choice in choices:
+        result.choices.append(choice)
+        if not json:
             print(choice.text, flush=True)
+    if json:
+        print_json({"sentences": result.sentences, "text": result.text, "choices": asdict(result)["choices"]})
+    if html:
+        _write_page(html, result.to_html())
 
 
 def score(
@@ -71,36 +80,48 @@ def score(
     device: Device = "cpu",
     encoding: Encoding = "utf-8",
     trust_planner_code: TrustPlannerCode = False,
+    html: Html = None,
     json: Json = False,
 ) -> None:
     """Show how badly each sentence of a story fits: higher is worse."""
-    sentences = _read(story, encoding)
-    report = load_model(model, device, trust_planner_code).score(sentences)
+    _check_page(html)
+    draft = _read(story, encoding)
+    report = load_model(model, device, trust_planner_code).score(draft.sentences)
     if json:
-        print_json(asdict(report))
-        return
-    print("misfit  sentence")
-    for misfit, sentence in zip(report.misfit, report.sentences, strict=True):
-        print(f"{misfit:6.2f}  {sentence}")
-    print(f"\ncoherence {report.coherence:.2f}")
+        print_json({"sentences": report.sentences, "misfit": report.misfit, "coherence": report.coherence})
+    elif not html:
+        from tdvae_stories.report.terminal import print_score
+
+        print_score(report.sentences, report.misfit, report.coherence)
+    if html:
+        _write_page(html, replace(report, paragraph_starts=draft.paragraph_starts).to_html())
 
 
-def _read(source: str, encoding: str) -> list[str]:
-    from tdvae_stories.text import read_stories, split_sentences
+def _check_page(path: Path | None) -> None:
+    """`--html draft.txt` is an easy slip, and would cost the draft."""
+    if path and path.exists() and path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"--html would overwrite {path}, which is not a page")
 
+
+def _write_page(path: Path, page: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(page, encoding="utf-8")
+    print(f"Wrote {path}", file=sys.stderr)
+
+
+def _read(source: str, encoding: str) -> Story:
     # A mistyped file name must not be taken for a one-word story. `Path.is_file` would raise on a long text.
-    if source != "-" and (os.path.isfile(source) or _FILE_NAME.fullmatch(source)):  # noqa: PTH113
-        stories = list(islice(read_stories(Path(source), encoding=encoding), 2))
-        if len(stories) > 1:
-            raise ValueError(f"{source} holds more than one story; pass one, or use `read_stories` in Python")
-        sentences = stories[0].sentences if stories else []
-    elif source == "-":
+    if source == "-":
         try:
-            sentences = split_sentences(sys.stdin.buffer.read().decode(encoding))
+            stories = [story_from(sys.stdin.buffer.read().decode(encoding))]
         except (UnicodeError, LookupError):
             raise ValueError(f"standard input is not {encoding} text: pass its encoding with --encoding") from None
+    elif os.path.isfile(source) or _FILE_NAME.fullmatch(source):  # noqa: PTH113
+        stories = list(islice(read_stories(source, encoding=encoding), 2))
     else:
-        sentences = split_sentences(source)
-    if not sentences:
+        stories = [story_from(source)]
+    if len(stories) > 1:
+        raise ValueError(f"{source} holds more than one story; pass one, or use `read_stories` in Python")
+    if not (stories and stories[0].sentences):
         raise ValueError("the story is empty: it holds no sentence")
-    return sentences
+    return stories[0]

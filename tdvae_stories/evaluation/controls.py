@@ -50,14 +50,14 @@ class WordEmbeddingScorer:
         self._embeddings = backbone.lm.get_input_embeddings().weight.detach()
 
     def score(self, sentences: list[str]) -> Report:
-        vectors = self._vectors(sentences)
+        vectors = self.embed(sentences)
         return _report_from_links(sentences, (vectors[:-1] * vectors[1:]).sum(-1).tolist())
 
     def rank(self, sentences: list[str], candidates: list[str]) -> list[float]:
-        vectors = self._vectors([sentences[-1], *candidates])
+        vectors = self.embed([sentences[-1], *candidates])
         return (vectors[1:] @ vectors[0]).tolist()
 
-    def _vectors(self, sentences: list[str]) -> Tensor:
+    def embed(self, sentences: list[str]) -> Tensor:
         means = [self._embeddings[tokens].mean(0) for tokens in tokenise(self._tokenizer, sentences)]
         return normalize(torch.stack(means), dim=-1)
 

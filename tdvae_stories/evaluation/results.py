@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tdvae_stories.evaluation.metrics import MeanWithInterval
+from tdvae_stories.report.tables import markdown_table
 
 Table = dict[str, dict[str, dict[str, Any]]]
 
@@ -66,9 +67,7 @@ def _tables(table: Table, title_end: str, sign: str) -> list[str]:
         for row, cells in table.items():
             if any(column in cells for column in own):
                 lines.append([row, *(_cell(cells.get(column), sign) for column in own)])
-        widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-        lines.insert(1, ["-" * width for width in widths])
-        texts.append("\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines))
+        texts.append(markdown_table(lines))
     return texts
 
 

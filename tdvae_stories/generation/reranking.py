@@ -20,7 +20,7 @@ _SHORT_PENALTY = 0.25
 
 
 @dataclass(frozen=True)
-class Story:
+class Reading:
     """A story as the planner has read it."""
 
     sentences: list[str]
@@ -40,18 +40,20 @@ class Reranker:
     def __init__(self, planner: Planner, settings: SearchSettings) -> None:
         self._planner, self._settings = planner, settings
 
-    def read(self, sentences: list[str], vectors: Tensor) -> Story:
+    def read(self, sentences: list[str], vectors: Tensor) -> Reading:
         beliefs, state = self._planner.observe(vectors[None])
-        return Story(sentences, vectors[-_RECENT:], state, self._planner.predict(beliefs[0, -self._planner.max_jump :]))
+        return Reading(
+            sentences, vectors[-_RECENT:], state, self._planner.predict(beliefs[0, -self._planner.max_jump :])
+        )
 
-    def extend(self, story: Story, sentence: str, vector: Tensor) -> Story:
+    def extend(self, story: Reading, sentence: str, vector: Tensor) -> Reading:
         beliefs, state = self._planner.observe(vector[None, None], story.state)
         predictions = torch.cat([story.predictions, self._planner.predict(beliefs[0])])[-self._planner.max_jump :]
-        return Story(
+        return Reading(
             [*story.sentences, sentence], torch.cat([story.recent, vector[None]])[-_RECENT:], state, predictions
         )
 
-    def scores(self, story: Story, texts: list[str], vectors: Tensor) -> list[float]:
+    def scores(self, story: Reading, texts: list[str], vectors: Tensor) -> list[float]:
         expected = story.expected if self._settings.look_ahead else story.expected[:1]
         weights = 1 / torch.arange(1, len(expected) + 1, device=vectors.device)
         weights /= weights.sum()
@@ -60,7 +62,7 @@ class Reranker:
         return (weights @ self._planner.match(expected, vectors) - repetition(story, texts, vectors)).tolist()
 
 
-def repetition(story: Story, texts: list[str], vectors: Tensor) -> Tensor:
+def repetition(story: Reading, texts: list[str], vectors: Tensor) -> Tensor:
     """A penalty [N] for saying again what was just said, which is otherwise what a planner expects most."""
     closeness = (normalize(vectors, dim=-1) @ normalize(story.recent, dim=-1).T).amax(-1)
     said = {gram for sentence in story.sentences[-_RECENT:] for gram in ngrams(words(sentence), 4)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from tdvae_stories.generation.reranking import Reranker, Story
+from tdvae_stories.generation.reranking import Reading, Reranker
 from tdvae_stories.generation.settings import SearchSettings
 from tdvae_stories.generation.writers import Writer
 from tdvae_stories.models.stack import Stack
@@ -29,21 +29,8 @@ class Choice(Candidate):
 
 
 @dataclass(frozen=True)
-class Continuation:
-    choices: list[Choice]
-
-    @property
-    def sentences(self) -> list[str]:
-        return [choice.text for choice in self.choices]
-
-    @property
-    def text(self) -> str:
-        return " ".join(self.sentences)
-
-
-@dataclass(frozen=True)
 class _Path:
-    story: Story
+    story: Reading
     choices: tuple[Choice, ...] = ()
     total: float = 0.0
 

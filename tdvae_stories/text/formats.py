@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tdvae_stories.text.files import TextFile
 from tdvae_stories.text.records import json_records
-from tdvae_stories.text.sentences import one_line, split_sentences
+from tdvae_stories.text.sentences import one_line, split_sentences, story_from
 from tdvae_stories.text.story import Story
 
 BOOK_TITLE = "_BOOK_TITLE_"
@@ -20,7 +20,7 @@ _GUTENBERG_BOUND = re.compile(r"^\*\*\* ?(?:START|END) OF TH(?:E|IS) PROJECT GUT
 def read_text(file: TextFile) -> Iterator[Story]:
     """The whole file as one story, less Markdown's front matter and Project Gutenberg's licence."""
     parts = _GUTENBERG_BOUND.split(_FRONT_MATTER.sub("", "".join(file.lines())))
-    yield Story(split_sentences("\n\n".join(parts[1:-1] if len(parts) > 2 else parts)))
+    yield story_from("\n\n".join(parts[1:-1] if len(parts) > 2 else parts))
 
 
 def read_json_lines(file: TextFile) -> Iterator[Story]:

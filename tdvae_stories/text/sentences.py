@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import accumulate, chain
 from typing import TYPE_CHECKING
 
 from tdvae_stories.text.normaliser import normalise
+from tdvae_stories.text.story import Story
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -32,7 +34,14 @@ _LONGEST_WORD = 40
 
 def split_sentences(text: str) -> list[str]:
     """Normalise `text` and split it. A blank line ends a sentence, a wrapped line does not."""
-    return [sentence for paragraph in normalise(text).split("\n\n") for sentence in _split_paragraph(paragraph)]
+    return story_from(text).sentences
+
+
+def story_from(text: str) -> Story:
+    """`split_sentences`, noting where the paragraphs start."""
+    paragraphs = list(filter(None, (list(_split_paragraph(part)) for part in normalise(text).split("\n\n"))))
+    starts = list(accumulate(map(len, paragraphs), initial=0))[:-1]
+    return Story(list(chain.from_iterable(paragraphs)), paragraph_starts=starts)
 
 
 def as_sentences(text: Text) -> list[str]:

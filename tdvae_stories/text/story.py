@@ -1,6 +1,6 @@
 """What a reader yields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -9,3 +9,5 @@ class Story:
 
     sentences: list[str]
     prompt: str | None = None
+    paragraph_starts: list[int] = field(default_factory=list, compare=False, repr=False)
+    """Indices into `sentences`, where the story came as running text."""

@@ -18,7 +18,9 @@ def starting_model(config: Config) -> tuple[StoryModel, Config]:
         return StoryModel(config), config
 
     saved = StoryModel.from_pretrained(source, trust_planner_code=":" in config.planner.kind)
-    untouched = {part for part in ("backbone", "encoder", "planner") if getattr(config, part) == getattr(Config(), part)}
+    untouched = {
+        part for part in ("backbone", "encoder", "planner") if getattr(config, part) == getattr(Config(), part)
+    }
     if config.planner.kind != saved.config.planner.kind:
         untouched.discard("planner")
     for part in PARTS:

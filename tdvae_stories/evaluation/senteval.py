@@ -1,0 +1,129 @@
+"""SentEval (Conneau and Kiela 2018): what a linear model can read from frozen sentence vectors."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdvae_stories.progress import track
+from tdvae_stories.text.files import TextFile
+
+Encoder = Callable[[list[str]], Any]
+"""Sentences -> an array or tensor [N, E]."""
+
+_FOLDS = 10
+_STRENGTHS = (1e-3, 1e-2, 1e-1)  # scikit-learn's C, on standardised features
+_TWO_FILE_TASKS = {
+    "MR": ("rt-polarity.pos", "rt-polarity.neg"),
+    "CR": ("custrev.pos", "custrev.neg"),
+    "SUBJ": ("subj.objective", "subj.subjective"),
+    "MPQA": ("mpqa.pos", "mpqa.neg"),
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    sentences: tuple[str, ...]
+    label: str | float
+    split: str | None = None
+    """tr, va or te. None where the task is cross-validated."""
+
+
+def run_senteval(folder: str | Path, encoders: Mapping[str, Encoder], seed: int = 0) -> dict[str, dict[str, float]]:
+    """Each encoder's accuracy in percent (SICK-R: 100 × Pearson's r) on the tasks in `downstream/` and `probing/`."""
+    tasks = dict(_read_tasks(Path(folder).expanduser()))
+    if not tasks:
+        raise ValueError(f"{folder} holds no SentEval tasks: expected downstream/MR/ and the like, or probing/*.txt")
+    return {
+        row: {name: 100 * _evaluate(tasks[name], encode, seed) for name in track(tasks, row)}
+        for row, encode in encoders.items()
+    }
+
+
+def _read_tasks(root: Path) -> Iterator[tuple[str, list[Example]]]:
+    def task_folder(name: str) -> Path | None:
+        return root / "downstream" / name if (root / "downstream" / name).is_dir() else None
+
+    for name, files in _TWO_FILE_TASKS.items():
+        if folder := task_folder(name):
+            yield name, [Example((line,), file) for file in files for (line,) in _rows(folder / file, 1, "latin-1")]
+    if folder := task_folder("TREC"):
+        yield "TREC", [
+            Example((question,), label.partition(":")[0], split)
+            for split, file in (("tr", "train_5500.label"), ("te", "TREC_10.label"))
+            for label, question in _rows(folder / file, 2, "latin-1", " ")
+        ]  # fmt: skip
+    if folder := task_folder("MRPC"):
+        yield "MRPC", [
+            Example((row[3], row[4]), row[0], split)
+            for split, file in (("tr", "msr_paraphrase_train.txt"), ("te", "msr_paraphrase_test.txt"))
+            for row in _rows(folder / file, 5)[1:]
+        ]  # fmt: skip
+    if folder := task_folder("SICK"):
+        parts = {"tr": "SICK_train.txt", "va": "SICK_trial.txt", "te": "SICK_test_annotated.txt"}
+        rows = [(split, row) for split, file in parts.items() for row in _rows(folder / file, 5)[1:]]
+        yield "SICK-E", [Example((row[1], row[2]), row[4], split) for split, row in rows]
+        yield "SICK-R", [Example((row[1], row[2]), float(row[3]), split) for split, row in rows]
+    for path in sorted(root.glob("probing/*.txt")):
+        examples = [Example((text.rpartition("\t")[2],), label, split) for split, label, text in _rows(path, 3)]
+        if not {"tr", "te"} <= {example.split for example in examples} <= {"tr", "va", "te"}:
+            raise ValueError(f"{path}: each line should start with tr, va or te, and both tr and te are needed")
+        yield path.stem, examples
+
+
+def _rows(path: Path, cells: int, encoding: str = "utf-8", separator: str = "\t") -> list[list[str]]:
+    file, rows = TextFile(path, encoding), []
+    for number, line in file.filled_lines():
+        rows.append([cell.strip() for cell in line.split(separator, cells - 1)])
+        if len(rows[-1]) < cells:
+            raise file.error(number, f"expected {cells} fields separated by {separator!r}")
+    return rows
+
+
+def _evaluate(examples: Sequence[Example], encode: Encoder, seed: int) -> float:
+    from sklearn.model_selection import StratifiedKFold
+
+    features, labels = _features(examples, encode), np.array([example.label for example in examples])
+    splits = np.array([example.split for example in examples])
+    test_on = partial(_test_score, features, labels, seed)
+    if examples[0].split:
+        return test_on(*(np.flatnonzero(splits == split) for split in ("tr", "te", "va")))
+    folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed).split(features, labels)
+    return float(np.mean([test_on(train, test, test[:0]) for train, test in folds]))
+
+
+def _features(examples: Sequence[Example], encode: Encoder) -> np.ndarray:
+    def vectors(sentences: Sequence[str]) -> np.ndarray:
+        result = encode(list(sentences))
+        array = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result, dtype=np.float32)
+        if array.ndim != 2 or len(array) != len(sentences):
+            raise ValueError(f"an encoder should give [{len(sentences)}, E] for as many sentences, not {array.shape}")
+        return array
+
+    first, *second = map(vectors, zip(*(example.sentences for example in examples), strict=True))
+    return np.hstack([np.abs(first - second[0]), first * second[0]]) if second else first
+
+
+def _test_score(
+    features: np.ndarray, labels: np.ndarray, seed: int, train: np.ndarray, test: np.ndarray, validation: np.ndarray
+) -> float:
+    """The regularisation is chosen on the validation rows, or else on a tenth of the training rows."""
+    from sklearn.linear_model import LogisticRegression, Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    is_graded = labels.dtype.kind == "f"
+
+    def score(strength: float, fit_on: np.ndarray, score_on: np.ndarray) -> float:
+        linear = Ridge(alpha=1 / strength) if is_graded else LogisticRegression(C=strength, max_iter=500, tol=1e-3)
+        model = make_pipeline(StandardScaler(), linear).fit(features[fit_on], labels[fit_on])
+        predicted, true = model.predict(features[score_on]), labels[score_on]
+        return float(np.corrcoef(predicted, true)[0, 1] if is_graded else np.mean(predicted == true))
+
+    inner = train
+    if not len(validation):
+        validation, inner = np.split(np.random.default_rng(seed).permutation(train), [max(1, len(train) // 10)])
+    return score(max(_STRENGTHS, key=lambda strength: score(strength, inner, validation)), train, test)

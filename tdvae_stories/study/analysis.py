@@ -1,0 +1,124 @@
+"""The statistics that Wilmot and Keller, and Han et al., report from people's ratings."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+LABELS = ("before", "after", "vague")
+
+
+@dataclass(frozen=True)
+class Rating:
+    """What one rater said of one system's story for one item."""
+
+    item: int | str
+    system: str
+    rater: str
+    interest: float
+    """Its rank, turned round as Han et al. have it: of five stories, the best gets 5."""
+    coherence: float | None = None
+    order: Sequence[str] | None = None
+    """For each pair of neighbouring sentences: whether the first starts before or after the second, or vague."""
+    requested: Sequence[str] | None = None
+
+
+def check_labels(labels: Iterable[str]) -> list[str]:
+    labels = [label.lower() for label in labels]
+    if unknown := set(labels) - set(LABELS):
+        raise ValueError(f"a time order is made of {', '.join(LABELS)}, not {min(unknown)!r}")
+    return labels
+
+
+def analyse(ratings: Sequence[Rating]) -> dict[str, Any]:
+    """Each system's means, paired tests, agreement, and the regression of interest. What lacks data is None."""
+    by_system: dict[str, list[Rating]] = defaultdict(list)
+    for rating in sorted(ratings, key=lambda rating: rating.system):
+        by_system[rating.system].append(rating)
+    return {
+        "systems": {system: _summary(own, len(by_system)) for system, own in by_system.items()},
+        "paired_tests": _paired_tests(by_system),
+        "krippendorff_alpha": _agreement(ratings),
+        "regression_of_interest": _regression(ratings),
+    }
+
+
+def _summary(ratings: list[Rating], systems: int) -> dict[str, float | None]:
+    interest = fmean(rating.interest for rating in ratings)
+    labels = [label for rating in ratings for label in rating.order or []]
+    where_after_was_asked = [
+        label
+        for rating in ratings
+        if rating.order and rating.requested
+        for label, asked in zip(rating.order, rating.requested, strict=True)
+        if asked == "after"
+    ]
+    return {
+        "mean_rank": systems + 1 - interest,
+        "mean_interest": interest,
+        "mean_coherence": _mean([rating.coherence for rating in ratings if rating.coherence is not None]),
+        "temporal_diversity": _entropy(labels) if labels else None,
+        "strict_accuracy": _mean([label == "after" for label in where_after_was_asked]),
+        "relaxed_accuracy": _mean([label != "before" for label in where_after_was_asked]),
+    }
+
+
+def _paired_tests(by_system: dict[str, list[Rating]]) -> list[dict[str, Any]]:
+    """Wilcoxon's signed ranks over items, each item's raters averaged, with Holm's correction."""
+    from statsmodels.stats.multitest import multipletests
+
+    interest: dict[str, dict[int | str, list[float]]] = {system: defaultdict(list) for system in by_system}
+    for system, ratings in by_system.items():
+        for rating in ratings:
+            interest[system][rating.item].append(rating.interest)
+    tests: list[dict[str, Any]] = []
+    for (first, ours), (second, theirs) in combinations(interest.items(), 2):
+        gaps = [fmean(ours[item]) - fmean(theirs[item]) for item in ours if item in theirs]
+        p = float(stats.wilcoxon(gaps).pvalue) if any(gaps) else 1.0
+        tests.append({"first": first, "second": second, "items": len(gaps), "interest_gap": _mean(gaps), "p": p})
+    corrected = multipletests([test["p"] for test in tests], method="holm")[1] if tests else []
+    return [test | {"p_holm": float(p)} for test, p in zip(tests, corrected, strict=True)]
+
+
+def _agreement(ratings: Sequence[Rating]) -> float | None:
+    """Krippendorff's alpha on the ranks, as intervals. It needs stories with more than one rater."""
+    from nltk.metrics.agreement import AnnotationTask
+    from nltk.metrics.distance import interval_distance
+
+    raters = Counter((rating.item, rating.system) for rating in ratings)
+    shared = [(r.rater, repr((r.item, r.system)), r.interest) for r in ratings if raters[r.item, r.system] > 1]
+    return AnnotationTask(shared, interval_distance).alpha() if len({value for *_, value in shared}) > 1 else None
+
+
+def _regression(ratings: Sequence[Rating]) -> dict[str, dict[str, float]] | None:
+    """Least squares of interest on coherence, the entropy of a story's labels, and its count of "after"."""
+    from statsmodels.regression.linear_model import OLS
+
+    names = ("intercept", "coherence", "entropy", "after_count")
+    rows = np.array(
+        [
+            [rating.interest, 1, rating.coherence, _entropy(rating.order), rating.order.count("after")]
+            for rating in ratings
+            if rating.order and rating.coherence is not None
+        ]
+    )
+    if len(rows) <= len(names) or np.linalg.matrix_rank(rows[:, 1:]) < len(names):
+        return None
+    fit = OLS(rows[:, 0], rows[:, 1:]).fit()
+    return {
+        name: {"coefficient": float(b), "p": float(p)}
+        for name, b, p in zip(names, fit.params, fit.pvalues, strict=True)
+    }
+
+
+def _entropy(labels: Sequence[str]) -> float:
+    return float(stats.entropy(list(Counter(labels).values()), base=2))
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None
