@@ -21,7 +21,7 @@ from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 from tdvae_stories import StoryModel, StoryModule, load_config
 from tdvae_stories.generation.decoder import Decoder
-from tdvae_stories.generation.sampler import sample_tokens
+from tdvae_stories.generation.sampler import Draw, sample_tokens
 from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.corpus import Block
 
@@ -94,7 +94,7 @@ def time_sampling(model: StoryModel, options: argparse.Namespace) -> None:
     def ours() -> list[list[int]]:
         context = decoder.read(prompt[0].tolist())
         context = decoder.remember(context, model.memory(plan)) if model.memory else context
-        return sample_tokens(decoder, context, options.candidates, SENTENCE_TOKENS, 0.925, torch.Generator())
+        return sample_tokens(decoder, [Draw(context, options.candidates, torch.Generator())], SENTENCE_TOKENS, 0.925)[0]
 
     methods: dict[str, Callable[[], Any]] = {
         "ours, conditioned": ours,

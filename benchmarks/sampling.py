@@ -16,7 +16,7 @@ import torch
 from transformers import DynamicCache, GenerationConfig
 
 from tdvae_stories.generation.decoder import Decoder
-from tdvae_stories.generation.sampler import sample_tokens
+from tdvae_stories.generation.sampler import Draw, sample_tokens
 from tdvae_stories.models.causal_lm import CausalModel, load_model
 
 MODEL, CONTEXT, SAMPLES, TOKENS, TOP_P = "openai-community/gpt2", 300, 50, 20, 0.925
@@ -27,7 +27,7 @@ Method = Callable[[], list[list[int]]]
 
 def ours(model: CausalModel, samples: int = SAMPLES) -> Method:
     decoder = Decoder(model)
-    return lambda: sample_tokens(decoder, decoder.read(PROMPT), samples, TOKENS, TOP_P, torch.Generator())
+    return lambda: sample_tokens(decoder, [Draw(decoder.read(PROMPT), samples, torch.Generator())], TOKENS, TOP_P)[0]
 
 
 def generate(model: CausalModel, **options: object) -> Method:

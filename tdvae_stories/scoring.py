@@ -14,9 +14,10 @@ RULES_VERSION = 1
 _REACH = 37  # sentences on each side, for a window of 75
 _CHUNK = 256
 # Chosen on Reddit stories whose prompts were held out of training.
-_JUMP_DECAY = 0.5
-_BLANDNESS_WEIGHT = 0.5
-_REGRET_WEIGHT = 1.0
+_INCOMING_WEIGHT = 0.5
+_DEAD_END_WEIGHT = 0.5
+_BRIDGE_WEIGHT = 0.8
+_REGRET_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,50 +38,48 @@ class Report:
 
 
 def fit_report(planner: Planner, sentences: list[str], vectors: Tensor) -> Report:
-    """Our score. Time and memory are linear, because a sentence is compared only with those in its window.
-
-    A sentence fits badly when its links are weak, to those before it and to those after it, and when changing places
-    with another sentence would make them stronger.
-    """
-    evidence = _evidence(planner, vectors)
+    """Our score: see docs/how-it-works.md. It is linear, because a sentence meets only those in its window."""
     place, other = _window(len(vectors), vectors.device)
+    in_story = (other >= 0) & (other < len(vectors))
+    logits, is_pair = _window_logits(planner, vectors), in_story & (other != place)
+    # The mean takes in one average sentence, at 0, without which all stories of two would score alike.
+    total = logits.masked_fill(~is_pair, -torch.inf).logsumexp(-1, keepdim=True).logaddexp(logits.new_zeros(1))
+    baseline = total - (is_pair.sum(-1, keepdim=True) + 1).log()
+    evidence = (logits - baseline) * is_pair
+
+    def incoming(slot: Tensor, sentence: Tensor) -> Tensor:
+        return torch.stack([_at(table, slot - d, sentence) / d**2 for d, table in enumerate(evidence, 1)]).sum(0)
+
+    def outgoing(slot: Tensor, sentence: Tensor) -> Tensor:
+        return torch.stack([_at(table, sentence, slot + d) / d**2 for d, table in enumerate(evidence, 1)]).sum(0)
 
     def fit(slot: Tensor, sentence: Tensor) -> Tensor:
-        """The links that `sentence` would have in `slot`, with what comes before and with what comes after."""
-        links = (
-            _JUMP_DECAY ** (jump - 1) * (_at(table, slot - jump, sentence) + _at(table, sentence, slot + jump))
-            for jump, table in enumerate(evidence, 1)
-        )
-        return torch.stack(list(links)).sum(0)
+        return incoming(slot, sentence) + outgoing(slot, sentence)
 
-    own = fit(place, place)
-    gain = fit(place, other) + fit(other, place) - own - fit(other, other)
-    # Staying where it is counts as one of the moves, and gains nothing.
-    regret = gain.masked_fill((other < 0) | (other >= len(vectors)), -torch.inf).logsumexp(1)
-    return Report(sentences, (_REGRET_WEIGHT * regret - own[:, 0]).tolist(), own.mean().item())
+    gain = fit(place, other) + fit(other, place) - fit(place, place) - fit(other, other)
+    regret = gain.masked_fill(~in_story, -torch.inf).logsumexp(1, keepdim=True)
+    # The story runs on across an intruder, and not across a change of scene. A planner without jumps skips it.
+    bridge = _at(evidence[:2][-1], place - 1, place + 1)
+    misfit = (
+        _REGRET_WEIGHT * regret
+        + _BRIDGE_WEIGHT * bridge
+        - _DEAD_END_WEIGHT * baseline[0]
+        - _INCOMING_WEIGHT * incoming(place, place)
+        - outgoing(place, place)
+    )
+    return Report(sentences, misfit[:, 0].tolist(), outgoing(place, place).mean().item())
 
 
-def _evidence(planner: Planner, vectors: Tensor) -> Tensor:
-    """[J, S, window]: the log-odds over chance that each sentence in a belief's window comes J after it."""
-    count = len(vectors)
-    place, other = _window(count, vectors.device)
+def _window_logits(planner: Planner, vectors: Tensor) -> Tensor:
+    """[J, S, window]: the logit that each sentence in a belief's window comes J after it."""
+    _, other = _window(len(vectors), vectors.device)
     beliefs, chunks = planner.observe(vectors[None])[0][0], []
-    for start in range(0, count, _CHUNK):
+    for start in range(0, len(vectors), _CHUNK):
         first, rows = max(0, start - _REACH), slice(start, start + _CHUNK)
         logits = planner.match(planner.predict(beliefs[rows]).transpose(0, 1), vectors[first : rows.stop + _REACH])
         columns = (other[rows] - first).clamp(0, logits.shape[-1] - 1)
         chunks.append(logits.float().gather(2, columns.expand(len(logits), -1, -1)))
-    logits, is_pair = torch.cat(chunks, 1), (other >= 0) & (other < count) & (other != place)
-
-    def log_mean(values: Tensor) -> Tensor:
-        """Over a window and one average sentence, at 0, without which all stories of two would score alike."""
-        total = values.masked_fill(~is_pair, -torch.inf).logsumexp(-1, keepdim=True).logaddexp(values.new_zeros(1))
-        return total - (is_pair.sum(-1, keepdim=True) + 1).log()
-
-    evidence = (logits - log_mean(logits)) * is_pair
-    # A bland sentence follows anything. Part of that is taken off; all of it would excuse one that follows nothing.
-    blandness = log_mean(_at(evidence, other, place))[..., 0]
-    return (evidence - _BLANDNESS_WEIGHT * blandness[:, other.clamp(0, count - 1)]) * is_pair
+    return torch.cat(chunks, 1)
 
 
 def _window(count: int, device: torch.device) -> tuple[Tensor, Tensor]:

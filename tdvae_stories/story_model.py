@@ -13,9 +13,10 @@ from torch import Tensor
 from tdvae_stories import model_folder
 from tdvae_stories.continuation import Continuation
 from tdvae_stories.generation.reranking import Reranker
-from tdvae_stories.generation.search import Choice, search
+from tdvae_stories.generation.search import Beam, Choice, advance_together
 from tdvae_stories.generation.settings import SearchSettings, check_count, search_settings
 from tdvae_stories.generation.writer_pool import WriterPool, WriterSource
+from tdvae_stories.generation.writers import Job, Writer, seeded
 from tdvae_stories.models.backbone import Backbone
 from tdvae_stories.models.stack import ModelConfig, Stack
 from tdvae_stories.scoring import Report, fit_report
@@ -84,7 +85,7 @@ class StoryModel(Stack):
         check_count("n", n)
         story, settings = _story(text).sentences, SearchSettings(max_tokens=max_tokens, top_p=top_p)
         with self._inference():
-            sentences = self._writers.writer(writer, self.backbone, settings, seed).write(story, n, at_least=n)
+            (sentences,) = self._writers.writer(writer, self.backbone, settings).write([Job(story, n, seeded(seed))], n)
         if len(sentences) < n:
             warnings.warn(f"only {len(sentences)} of {n} samples were whole sentences; raise max_tokens", stacklevel=2)
         return sentences
@@ -113,9 +114,29 @@ class StoryModel(Stack):
             settings: mode (sample, rerank, condition or both), score (fit or cosine), look_ahead, plan_strength,
                 max_tokens and top_p.
         """
-        opening = _story(text).sentences
-        choices = self.stream(opening, sentences, beam, candidates, seed, preset=preset, writer=writer, **settings)
-        return Continuation(opening, list(choices))
+        settings |= {"beam": beam, "candidates": candidates}
+        return self.generate_many([text], sentences, [seed], preset=preset, writer=writer, **settings)[0]
+
+    def generate_many(
+        self,
+        texts: Sequence[Text],
+        sentences: int = 5,
+        seeds: Sequence[int | None] | None = None,
+        *,
+        preset: str = "default",
+        writer: WriterSource = None,
+        **settings: Any,
+    ) -> list[Continuation]:
+        """`generate` for several stories at once, which is quicker than one by one but holds all their contexts."""
+        check_count("sentences", sentences)
+        if isinstance(texts, str) or (seeds is not None and len(seeds) != len(texts)):
+            raise ValueError("give a list of texts, and as many seeds or none")
+        openings = [_story(text).sentences for text in texts]
+        beams, source = self._start(openings, seeds or [None] * len(texts), search_settings(preset, settings), writer)
+        with self._inference():
+            for _ in range(sentences):
+                advance_together(beams, source)
+        return [Continuation(opening, beam.best) for opening, beam in zip(openings, beams, strict=True)]
 
     def stream(
         self,
@@ -131,22 +152,30 @@ class StoryModel(Stack):
     ) -> Iterator[Choice]:
         """`generate`, a sentence at a time, each as soon as it is final."""
         check_count("sentences", sentences)
-        story, chosen = (
-            _story(text).sentences,
-            search_settings(preset, {"beam": beam, "candidates": candidates, **settings}),
-        )
-        if chosen.conditions and self.memory is None:
-            raise ValueError(f"mode={chosen.mode} needs a model that was trained with memory.enabled=true")
-        if chosen.conditions and writer is not None:
-            raise ValueError(f"mode={chosen.mode} conditions this model's own GPT-2, so it takes no other writer")
+        chosen = search_settings(preset, {"beam": beam, "candidates": candidates, **settings})
+        (paths,), source = self._start([_story(text).sentences], [seed], chosen, writer)
+
+        def choices() -> Iterator[Choice]:
+            given = 0
+            for step in range(1, sentences + 1):
+                with self._inference():  # entered for each step, so that it does not leak into the caller's loop
+                    advance_together([paths], source)
+                final = paths.best if step == sentences else paths.agreed
+                yield from final[given:]
+                given = len(final)
+
+        return choices()
+
+    def _start(
+        self, openings: list[list[str]], seeds: Sequence[int | None], settings: SearchSettings, writer: WriterSource
+    ) -> tuple[list[Beam], Writer]:
+        if settings.conditions and self.memory is None:
+            raise ValueError(f"mode={settings.mode} needs a model that was trained with memory.enabled=true")
+        if settings.conditions and writer is not None:
+            raise ValueError(f"mode={settings.mode} conditions this model's own GPT-2, so it takes no other writer")
         with self._inference():
-            choices = search(self, self._writers.writer(writer, self.backbone, chosen, seed), story, sentences, chosen)
-
-        def advance() -> Choice | None:
-            with self._inference():  # entered for each step, so that it does not leak into the caller's loop
-                return next(choices, None)
-
-        return iter(advance, None)
+            beams = [Beam(self, opening, settings, seeded(seed)) for opening, seed in zip(openings, seeds, strict=True)]
+            return beams, self._writers.writer(writer, self.backbone, settings)
 
     @contextmanager
     def _inference(self) -> Iterator[None]:

@@ -234,7 +234,7 @@ def test_generation_systems_are_kept_apart_and_reused(model, gpt2, tmp_path):
     systems = standard_systems(["sample", "both:candidates=3", "both:candidates=2"], model)
     first = run_generation(stories, systems, judge=str(gpt2), folder=tmp_path).to_dict()
     assert len({str(row) for row in first["means"].values()}) == 3
-    model.generate = None
+    model.generate_many = None
     assert run_generation(stories, systems, judge=str(gpt2), folder=tmp_path).to_dict() == first
 
 

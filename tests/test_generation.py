@@ -51,6 +51,13 @@ def test_every_mode_is_seeded_and_writes_whole_sentences(mode, model):
     assert all(line[-1] in '.!?"' for line in first.sentences) and first.text == " ".join(first.sentences)
 
 
+@pytest.mark.parametrize("mode", ["sample", "both"])
+def test_stories_written_together_are_those_written_alone(mode, model):
+    openings = [tiny.sentences(seed, seed + 1) for seed in range(5)]
+    alone = [model.generate(opening, 3, 2, seed=seed, mode=mode).sentences for seed, opening in enumerate(openings)]
+    assert [result.sentences for result in model.generate_many(openings, 3, range(5), beam=2, mode=mode)] == alone
+
+
 def test_conditioning_changes_the_draws(model):
     plain, conditioned = (model.generate(OPENING, 4, seed=0, mode=mode, plan_strength=50) for mode in MODES[::2])
     assert plain.sentences != conditioned.sentences
@@ -95,7 +102,7 @@ def test_sentences_stream_before_the_search_ends(model):
 
 def test_a_writer_with_nothing_to_say_ends_the_story(model):
     calls = []
-    with pytest.warns(UserWarning, match="after 1 of 3"):
+    with pytest.warns(UserWarning, match="stops after 1"):
         result = model.generate(
             OPENING, 3, writer=lambda story, count: calls.append(1) or (LINES if len(story) < 5 else [" "])
         )

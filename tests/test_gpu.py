@@ -7,7 +7,7 @@ import torch
 
 from tdvae_stories import StoryDataModule, StoryModel, StoryModule
 from tdvae_stories.generation.decoder import Decoder, Rows
-from tdvae_stories.generation.sampler import sample_tokens
+from tdvae_stories.generation.sampler import Draw, sample_tokens
 
 pytestmark = pytest.mark.gpu
 STORY = tiny.sentences(0, 30)
@@ -29,9 +29,9 @@ def test_the_cuda_sampler_is_the_cpus_with_memory_too(model):
     for device in ("cpu", "cuda"):
         decoder = Decoder(model.to(device).backbone.lm)
         context = decoder.remember(decoder.read([5, 0, 17]), model.memory(vector.to(device)))
-        logits = Rows(decoder, context, 2, 1).step(torch.tensor([3, 4], device=device))
-        samples = sample_tokens(
-            decoder, context, 6, 8, 0.9, torch.Generator().manual_seed(0), lambda row: row[-1] % 5 == 0
+        logits = Rows(decoder, [context], [2], 1).step(torch.tensor([3, 4], device=device))
+        (samples,) = sample_tokens(
+            decoder, [Draw(context, 6, torch.Generator().manual_seed(0), lambda row: row[-1] % 5 == 0)], 8, 0.9
         )
         results.append((logits.cpu(), samples))
     torch.testing.assert_close(results[0][0], results[1][0], atol=1e-3, rtol=0)

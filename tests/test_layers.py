@@ -128,7 +128,7 @@ def test_the_memory_trains_on_what_generation_computes(model):
     decoder = Decoder(model.backbone.lm)
     context = decoder.read([model.backbone.tokenizer.eos_token_id, 4, 8, 15, 16, 23])
     context = decoder.remember(context, model.memory(vectors[2:]))
-    rows = Rows(decoder, context, 1, 2)
+    rows = Rows(decoder, [context], [1], 2)
     logits = torch.cat([context.logits, rows.step(torch.tensor([42])), rows.step(torch.tensor([0]))])
     trained = model.memory.log_probs(model.backbone, sentences, vectors)
     torch.testing.assert_close(trained[-3:], logits.log_softmax(-1)[range(3), [42, 0, 7]], atol=1e-4, rtol=0)

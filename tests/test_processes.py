@@ -15,7 +15,7 @@ from tdvae_stories import StoryDataModule, StoryModule
 RECIPE = (
     *("backbone.tuning=full", "memory.enabled=true", "encoder.dropout=0.1", "training.checkpoint_steps=2"),
     *("training.batches_per_epoch=9", "trainer.max_epochs=2", "trainer.accumulate_grad_batches=2"),
-    "trainer.accelerator=cpu",
+    *("trainer.accelerator=cpu", "training.validation_batches=1"),
 )
 
 
@@ -83,7 +83,7 @@ def test_two_ranks_metrics_are_one_processs_though_their_batches_are_uneven(whol
 
 
 @pytest.mark.parametrize(
-    ("processes", "kill"), [(1, "SIGTERM:6"), (1, "SIGKILL:14"), (2, "SIGTERM:14"), (2, "SIGKILL:6")]
+    ("processes", "kill"), [(1, "SIGTERM:5"), (1, "SIGKILL:14"), (2, "SIGTERM:14"), (2, "SIGKILL:6")]
 )
 def test_a_killed_run_resumes_to_the_same_batches_and_weights(processes, kill, whole_run, gpt2, corpus, tmp_path):
     whole, _ = whole_run(processes)
@@ -94,5 +94,6 @@ def test_a_killed_run_resumes_to_the_same_batches_and_weights(processes, kill, w
     train(tmp_path, gpt2, corpus, processes)
     for rank in range(processes):
         resumed = batches(tmp_path, rank)
+        assert kill != "SIGTERM:5" or resumed[0][0] == 6  # one process saves on its way out
         assert 0 < resumed[0][0] < 17 and resumed == batches(whole, rank)[resumed[0][0] :]
         tiny.assert_same_weights(*(torch.load(folder / f"weights-{rank}.pt") for folder in (tmp_path, whole)))

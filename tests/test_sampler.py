@@ -5,7 +5,7 @@ from transformers import AutoModelForCausalLM, LlamaConfig, TopPLogitsWarper
 
 from tdvae_stories.generation.decoder import Decoder, Rows
 from tdvae_stories.generation.nucleus import draw_nucleus
-from tdvae_stories.generation.sampler import sample_tokens
+from tdvae_stories.generation.sampler import Draw, sample_tokens
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ def test_logits_are_transformers_own_as_rows_drop_and_contexts_are_reused(lm):
     for known in ([], [prompt[:3]], [[5, 0, 3, 3], [1]], [prompt], [[*prompt, 1]]):
         context = decoder.read(prompt, map(decoder.read, known))
         check(context.logits, [[]])
-    rows = Rows(decoder, context, 3, 3)
+    rows = Rows(decoder, [context], [3], 3)
     check(rows.step(torch.tensor([1, 2, 3])), [[1], [2], [3]])
     rows.keep([0, 2])
     check(rows.step(torch.tensor([4, 5])), [[1, 4], [3, 5]])
@@ -42,10 +42,21 @@ def test_logits_are_transformers_own_as_rows_drop_and_contexts_are_reused(lm):
     check(rows.step(torch.tensor([6])), [[3, 5, 6]])
 
 
+def test_rows_of_different_contexts_step_together(lm):
+    decoder, prompts = Decoder(lm), [[5, 0, 17], [9], [8, 4]]
+    rows = Rows(decoder, [decoder.read(prompt) for prompt in prompts], [2, 1, 1], 2)
+    rows.step(torch.tensor([1, 2, 3, 4]))
+    rows.keep([1, 3])
+    expected = torch.cat([lm(torch.tensor([row])).logits[:, -1] for row in ([5, 0, 17, 2, 6], [8, 4, 4, 7])])
+    torch.testing.assert_close(
+        rows.step(torch.tensor([6, 7])).log_softmax(-1), expected.log_softmax(-1), atol=1e-3, rtol=0
+    )
+
+
 def test_a_tiny_top_p_is_transformers_greedy_search(lm):
     decoder, prompt = Decoder(lm), torch.tensor([[5, 0, 17]])
     greedy = lm.generate(prompt, do_sample=False, max_new_tokens=6, eos_token_id=None, pad_token_id=1)[0, 3:].tolist()
-    assert sample_tokens(decoder, decoder.read([5, 0, 17]), 2, 6, 1e-6, torch.Generator()) == [greedy] * 2
+    assert sample_tokens(decoder, [Draw(decoder.read([5, 0, 17]), 2, torch.Generator())], 6, 1e-6) == [[greedy] * 2]
 
 
 @pytest.mark.parametrize("top_p", [0.25, 0.5, 0.925, 1.0])
@@ -63,8 +74,8 @@ def test_finished_rows_cost_nothing_and_the_context_is_read_once(gpt2):
     decoder, shapes = Decoder(AutoModelForCausalLM.from_pretrained(gpt2)), []
     decoder.model.transformer.wte.register_forward_hook(lambda _, inputs, __: shapes.append(tuple(inputs[0].shape)))
     context = decoder.read([3, 4, 5, 6], [decoder.read([3, 4, 5])])
-    samples = sample_tokens(
-        decoder, context, 200, 6, 1.0, torch.Generator().manual_seed(0), lambda row: row[-1] % 2 == 0
+    (samples,) = sample_tokens(
+        decoder, [Draw(context, 200, torch.Generator().manual_seed(0), lambda row: row[-1] % 2 == 0)], 6, 1.0
     )
     assert shapes[:2] == [(1, 3), (1, 1)]
     assert sum(rows * tokens for rows, tokens in shapes[2:]) == sum(len(sample) - 1 for sample in samples)

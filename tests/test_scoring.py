@@ -15,33 +15,28 @@ def by_loops(planner, vectors, reach):
     logits = planner.match(planner.predict(planner.observe(vectors[None])[0][0]), vectors).tolist()
     near = [[j for j in range(count) if 0 < abs(i - j) <= reach] for i in range(count)]
 
-    def log_mean(values):
-        return math.log((1 + sum(map(math.exp, values))) / (1 + len(values)))
+    jumps = range(1, planner.max_jump + 1)
 
-    evidence = {}
-    for d in range(planner.max_jump):
-        plain = {
-            (t, j): logits[t][d][j] - log_mean([logits[t][d][k] for k in near[t]])
-            for t in range(count)
-            for j in near[t]
-        }
-        for (t, j), value in plain.items():
-            evidence[d + 1, t, j] = value - scoring._BLANDNESS_WEIGHT * log_mean([plain[u, j] for u in near[j]])
+    def baseline(d, t):
+        return math.log((1 + sum(math.exp(logits[t][d - 1][j]) for j in near[t])) / (1 + len(near[t])))
+
+    evidence = {(d, t, j): logits[t][d - 1][j] - baseline(d, t) for d in jumps for t in range(count) for j in near[t]}
+
+    def incoming(i, j):
+        return sum(evidence.get((d, i - d, j), 0) / d**2 for d in jumps)
+
+    def outgoing(i, j):
+        return sum(evidence.get((d, j, i + d), 0) / d**2 for d in jumps)
 
     def fit(i, j):
-        links = [
-            evidence.get((d, i - d, j), 0) + evidence.get((d, j, i + d), 0) for d in range(1, planner.max_jump + 1)
-        ]
-        return sum(link * scoring._JUMP_DECAY**index for index, link in enumerate(links))
+        return incoming(i, j) + outgoing(i, j)
 
-    regrets = [
-        math.log(1 + sum(math.exp(fit(i, j) + fit(j, i) - fit(i, i) - fit(j, j)) for j in near[i]))
-        for i in range(count)
-    ]
-    own = [fit(i, i) for i in range(count)]
-    return [scoring._REGRET_WEIGHT * regret - value for regret, value in zip(regrets, own, strict=True)], sum(
-        own
-    ) / count
+    def misfit(i):
+        regret = math.log(1 + sum(math.exp(fit(i, j) + fit(j, i) - fit(i, i) - fit(j, j)) for j in near[i]))
+        bridge = evidence.get((2, i - 1, i + 1), 0)
+        return 0.5 * regret + 0.8 * bridge - 0.5 * baseline(1, i) - 0.5 * incoming(i, i) - outgoing(i, i)
+
+    return [misfit(i) for i in range(count)], sum(outgoing(i, i) for i in range(count)) / count
 
 
 @pytest.mark.parametrize("count", [1, 2, 5, 23])
@@ -62,5 +57,5 @@ def test_a_planner_that_knows_the_story_finds_what_was_moved(report):
     planner.map.bias.zero_()
     swapped = report(planner, [""] * 12, story[[0, 1, 2, 8, 4, 5, 6, 7, 3, 9, 10, 11]])
     assert swapped.coherence < report(planner, [""] * 12, story).coherence
-    assert swapped.misfit[3] == pytest.approx(swapped.misfit[8], abs=0.1) and swapped.misfit[3] > swapped.misfit[6]
+    assert min(swapped.misfit[3], swapped.misfit[8]) > swapped.misfit[6]
     assert max(swapped.misfit) == max(swapped.misfit[3], swapped.misfit[8])

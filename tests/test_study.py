@@ -82,7 +82,7 @@ def test_a_platforms_own_csv_reads_the_same(study):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"rank_A": "3"}, "rank_A"), ({"rank_B": ""}, "rank_B"), ({"item": "x"}, "not in"), ({"rater": "r1"}, "second time"),
+    [({"rank_A": "3"}, "rank_A"), ({"rank_B": ""}, "rank_B"), ({"item": "x"}, "not in"), ({"rater": "r1"}, "second"),
      ({"order_A": "later before"}, "later"), ({"order_A": "after"}, "2 labels")],
 )  # fmt: skip
 def test_a_bad_answer_names_its_line(change, cause, study):

@@ -7,6 +7,6 @@ data:
   story_batch: 8
 training:
   parts: [planner]
-  learning_rate: 1.5e-3
+  learning_rate: 2.0e-3
 trainer:
-  max_epochs: 2
+  max_epochs: 1

@@ -5,12 +5,11 @@ planner:
   latent_width: 128
   shortcuts: true
   pairs_per_sentence: 0.5
-  variational_weight: 0.25
   dropout: 0.1
 data:
   story_batch: 8
 training:
   parts: [planner]
-  learning_rate: 1.5e-3
+  learning_rate: 2.0e-3
 trainer:
-  max_epochs: 2
+  max_epochs: 1

@@ -6,7 +6,7 @@ import torch
 
 from tdvae_stories.generation.decoder import Decoder
 from tdvae_stories.generation.settings import SearchSettings
-from tdvae_stories.generation.writers import FastWriter
+from tdvae_stories.generation.writers import FastWriter, Job, seeded
 from tdvae_stories.models.causal_lm import Tokenizer, load_model, load_tokenizer
 
 _TRIES_AT_ONCE = 2
@@ -25,5 +25,5 @@ class ModelForger:
 
     @torch.no_grad()
     def __call__(self, story: list[str], seed: int) -> str | None:
-        writer = FastWriter(*self._loaded, SearchSettings(max_tokens=60), torch.Generator().manual_seed(seed))
-        return next(iter(writer.write(story, _TRIES_AT_ONCE)), None)
+        writer = FastWriter(*self._loaded, SearchSettings(max_tokens=60))
+        return next(iter(writer.write([Job(story, _TRIES_AT_ONCE, seeded(seed))])[0]), None)

@@ -1,7 +1,7 @@
 """Continue the same stories in several ways, and measure what was written."""
 
 import random
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +12,14 @@ from tdvae_stories.evaluation.text_measures import available_measures
 from tdvae_stories.progress import track
 from tdvae_stories.text import Story, split_sentences
 
-System = Callable[[list[str], int, int], list[str]]
-"""(the story so far, how many sentences, a seed) -> new sentences. With a `fingerprint` string, a folder keeps them."""
+System = Callable[[list[list[str]], int, list[int]], list[list[str]]]
+"""(some stories so far, how many sentences, their seeds) -> each one's new sentences.
+
+Give it a `fingerprint` string, which changes when its answers would, and a run's folder will keep them.
+"""
 
 GIVEN, ADDED = 20, 5
+_STORIES_AT_ONCE = 16
 
 
 def run_generation(
@@ -38,18 +42,19 @@ def run_generation(
         raise ValueError(f"give at least one system, and stories of at least {GIVEN + ADDED} sentences")
     measures, judge_model = available_measures(), LanguageModel(judge, device)
     journal, results = Journal(folder, "continuations"), Results(reference=next(iter(systems)))
-    for index, story in enumerate(track(stories, "Continuing stories", progress)):
-        context = [*split_sentences(story.prompt or ""), *story.sentences[:GIVEN]]
-        gold, story_seed = story.sentences[GIVEN : GIVEN + ADDED], random.Random(f"{seed} {context}").getrandbits(62)
-        written = {}
-        for name, system in systems.items():
-            if system is None:
-                written[name] = gold
-                continue
-            write, fingerprint = partial(system, list(context), ADDED, story_seed), getattr(system, "fingerprint", None)
-            written[name] = journal.get([fingerprint, story_seed, context], write) if fingerprint else write()
-            if not written[name]:
-                raise ValueError(f"the system {name!r} wrote nothing for story {index + 1}")
+    contexts = [[*split_sentences(story.prompt or ""), *story.sentences[:GIVEN]] for story in stories]
+    golds = [story.sentences[GIVEN : GIVEN + ADDED] for story in stories]
+    batches = [contexts[start : start + _STORIES_AT_ONCE] for start in range(0, len(stories), _STORIES_AT_ONCE)]
+    outputs = {
+        name: [own for batch in track(batches, name, progress) for own in _write(system, batch, seed, journal)]
+        if system
+        else golds
+        for name, system in systems.items()
+    }
+    for index, (context, gold) in enumerate(track(list(zip(contexts, golds, strict=True)), "Measuring", progress)):
+        written = {name: own[index] for name, own in outputs.items()}
+        if silent := [name for name, sentences in written.items() if not sentences]:
+            raise ValueError(f"the system {silent[0]!r} wrote nothing for story {index + 1}")
         texts = [" ".join(sentences) for sentences in written.values()]
         verdicts = journal.get([judge, context, texts], partial(_judge, judge_model, context, texts))
         for (name, sentences), verdict in zip(written.items(), verdicts, strict=True):
@@ -57,6 +62,17 @@ def run_generation(
             for measure in measures:
                 results.add(name, index, measure(context, sentences, gold))
     return results
+
+
+def _write(system: System, contexts: list[list[str]], seed: int, journal: Journal) -> list[list[str]]:
+    seeds = [random.Random(f"{seed} {context}").getrandbits(62) for context in contexts]
+
+    def write(indices: Sequence[int]) -> list[list[str]]:
+        return system([list(contexts[index]) for index in indices], ADDED, [seeds[index] for index in indices])
+
+    if not (fingerprint := getattr(system, "fingerprint", None)):
+        return write(range(len(contexts)))
+    return journal.get_many([[fingerprint, *pair] for pair in zip(seeds, contexts, strict=True)], write)
 
 
 def _judge(judge: LanguageModel, context: list[str], texts: list[str]) -> list[dict[str, float]]:

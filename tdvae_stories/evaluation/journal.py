@@ -20,16 +20,23 @@ class Journal:
 
     def get(self, key: Any, compute: Callable[[], Any]) -> Any:
         """The stored value, or else a computed and stored one. `key` is JSON too, and holds all that decides it."""
-        digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
-        if digest not in self._values:
-            self._values[digest] = compute()
-            if self._path:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                record = {"format_version": FORMAT_VERSION, "key": digest, "value": self._values[digest]}
-                with self._path.open("a", encoding="utf-8") as file:
-                    # The line end comes first, to close a line that a killed run left open.
-                    file.write("\n" + json.dumps(record))
-        return self._values[digest]
+        return self.get_many([key], lambda _: [compute()])[0]
+
+    def get_many(self, keys: list[Any], compute: Callable[[list[int]], list[Any]]) -> list[Any]:
+        """`get`, with one call to `compute`, which is given the indices of the keys that have no value yet."""
+        digests = [hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32] for key in keys]
+        missing = [index for index, digest in enumerate(digests) if digest not in self._values]
+        for index, value in zip(missing, compute(missing) if missing else [], strict=True):
+            self._store(digests[index], value)
+        return [self._values[digest] for digest in digests]
+
+    def _store(self, digest: str, value: Any) -> None:
+        self._values[digest] = value
+        if self._path:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("a", encoding="utf-8") as file:
+                # The line end comes first, to close a line that a killed run left open.
+                file.write("\n" + json.dumps({"format_version": FORMAT_VERSION, "key": digest, "value": value}))
 
     def _load(self, path: Path) -> None:
         for line in path.read_text(encoding="utf-8").splitlines():

@@ -75,6 +75,6 @@ def _cell(estimate: dict[str, Any] | None, sign: str) -> str:
     if estimate is None:
         return ""
     mean, interval = estimate["mean"], estimate["interval"]
-    digits = 3 if abs(mean) < 2 else 1
+    digits = 3 if abs(mean) < 2 else 2 if abs(mean) < 10 else 1
     margin = f" ±{(interval[1] - interval[0]) / 2:.{digits}f}" if interval else ""
     return f"{mean:{sign}.{digits}f}{margin}"

@@ -29,8 +29,8 @@ class ModelSystem:
         self.fingerprint = f"{model.fingerprint(parts)} {settings} {RULES_VERSION}"
         self._model, self._settings = model, asdict(settings)
 
-    def __call__(self, story: list[str], count: int, seed: int) -> list[str]:
-        return self._model.generate(story, count, seed=seed, **self._settings).sentences
+    def __call__(self, stories: list[list[str]], count: int, seeds: list[int]) -> list[list[str]]:
+        return [result.sentences for result in self._model.generate_many(stories, count, seeds, **self._settings)]
 
 
 def standard_systems(names: Sequence[str], model: StoryModel) -> dict[str, System | None]:

@@ -1,6 +1,7 @@
 """Decode many samples over one stored context (as in Hydragen, Juravsky et al. 2024)."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -46,9 +47,8 @@ class Decoder:
         ]
         return self._extend(context.tokens, len(context.tokens) - 1, past)
 
-    def logits(self, tokens: Tensor, first_position: int, attend: Attend) -> Tensor:
+    def logits(self, tokens: Tensor, positions: Tensor, attend: Attend) -> Tensor:
         """[N, T] -> [N, V], for the token after each row."""
-        positions = torch.arange(first_position, first_position + tokens.shape[1], device=self.device)[None]
         output = self.model(input_ids=tokens, position_ids=positions, use_cache=False, logits_to_keep=1, attend=attend)
         return output.logits[:, -1].float()
 
@@ -63,47 +63,63 @@ class Decoder:
             visible = torch.ones(new, total, dtype=torch.bool, device=self.device).tril(total - new)
             return scaled_dot_product_attention(query, keys, values, visible, scale=scale, enable_gqa=True)
 
-        logits = self.logits(torch.tensor([tokens[start:]], device=self.device), start, attend)
-        return Context(tokens, layers, logits)
+        positions = torch.arange(start, len(tokens), device=self.device)[None]
+        return Context(
+            tokens, layers, self.logits(torch.tensor([tokens[start:]], device=self.device), positions, attend)
+        )
 
 
 class Rows:
-    """Samples in progress. Each stores its own tokens' keys and values, and all attend to the one context."""
+    """Samples in progress, `counts[i]` of them from `contexts[i]`. Each stores only its own tokens' keys and values.
 
-    def __init__(self, decoder: Decoder, context: Context, count: int, max_tokens: int) -> None:
-        self._decoder, self._context = decoder, context
+    A step with few rows is spent waiting for the weights, so rows of different contexts take their steps together.
+    """
+
+    def __init__(self, decoder: Decoder, contexts: Sequence[Context], counts: Sequence[int], max_tokens: int) -> None:
+        self._decoder, self._contexts, self.counts = decoder, contexts, list(counts)
         self._length = 0
         # [keys or values, T, N, A, D]: with time first, room that is never reached is never touched.
-        self._own = [keys.new_empty(2, max_tokens, count, keys.shape[1], keys.shape[3]) for keys, _ in context.layers]
+        layers = contexts[0].layers
+        self._own = [keys.new_empty(2, max_tokens, sum(counts), keys.shape[1], keys.shape[3]) for keys, _ in layers]
 
     def step(self, tokens: Tensor) -> Tensor:
         """Append one token [N] to each row, and return the next logits [N, V]."""
-        logits = self._decoder.logits(tokens[:, None], len(self._context.tokens) + self._length, self._attend)
+        positions = [[len(self._contexts[group].tokens) + self._length] for group in self._groups()]
+        logits = self._decoder.logits(tokens[:, None], tokens.new_tensor(positions), self._attend)
         self._length += 1
         return logits
 
     def keep(self, rows: list[int]) -> None:
         """Drop all other rows."""
+        groups = self._groups()
+        kept = Counter(groups[row] for row in rows)
+        self.counts = [kept[group] for group in range(len(self.counts))]
         for layer, own in enumerate(self._own):
             own[:, : self._length, : len(rows)] = own[:, : self._length, rows]
             self._own[layer] = own[:, :, : len(rows)]
 
+    def _groups(self) -> list[int]:
+        return [group for group, count in enumerate(self.counts) for _ in range(count)]
+
     def _attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         own = self._own[layer]
         own[0, self._length], own[1, self._length] = key[:, :, 0], value[:, :, 0]
-        own_keys, own_values = rearrange(own[:, : self._length + 1], "kv t n a d -> kv n a t d")
-        keys, values = (tensor[0] for tensor in self._context.layers[layer])
-        # g: the query heads that share one key head.
-        query = rearrange(query * scale, "n (a g) 1 d -> n a g d", a=len(keys))
+        own = rearrange(own[:, : self._length + 1], "kv t n a d -> kv n a t d")
+        groups = zip(self._contexts, (query * scale).split(self.counts), own.split(self.counts, 1), strict=True)
+        return torch.cat([_attend(rows, *context.layers[layer], *own) for context, rows, own in groups if len(rows)])
 
-        # All rows meet the context in one matrix product a head.
-        on_context = rearrange(query, "n a g d -> a (n g) d") @ keys.mT
-        on_own = rearrange(query @ own_keys.mT, "n a g t -> a (n g) t")
-        weights = torch.cat([on_context, on_own], -1).softmax(-1)
-        for_context, for_own = weights.split([keys.shape[1], self._length + 1], -1)
-        mixed = rearrange(for_context @ values, "a (n g) d -> n a g d", n=len(query))
-        mixed = mixed + rearrange(for_own, "a (n g) t -> n a g t", n=len(query)) @ own_values
-        return rearrange(mixed, "n a g d -> n (a g) 1 d")
+
+def _attend(query: Tensor, keys: Tensor, values: Tensor, own_keys: Tensor, own_values: Tensor) -> Tensor:
+    """One softmax over the context [1, A, T, D] and each row's own tokens [N, A, T, D]."""
+    # g: the query heads that share one key head.
+    query = rearrange(query, "n (a g) 1 d -> n a g d", a=keys.shape[1])
+    # All rows meet the context in one matrix product a head.
+    on_context = rearrange(query, "n a g d -> a (n g) d") @ keys[0].mT
+    on_own = rearrange(query @ own_keys.mT, "n a g t -> a (n g) t")
+    for_context, for_own = torch.cat([on_context, on_own], -1).softmax(-1).split([keys.shape[2], own_keys.shape[2]], -1)
+    mixed = rearrange(for_context @ values[0], "a (n g) d -> n a g d", n=len(query))
+    mixed = mixed + rearrange(for_own, "a (n g) t -> n a g t", n=len(query)) @ own_values
+    return rearrange(mixed, "n a g d -> n (a g) 1 d")
 
 
 def _common_length(first: Tokens, second: Tokens) -> int:

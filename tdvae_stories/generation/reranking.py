@@ -15,8 +15,6 @@ _RECENT = 75  # sentences that a candidate should not repeat
 _PARAPHRASE_COSINE = 0.8
 _PARAPHRASE_PENALTY = 40.0
 _COPY_PENALTY = 20.0
-_SHORT_WORDS = 8
-_SHORT_PENALTY = 0.25
 
 
 @dataclass(frozen=True)

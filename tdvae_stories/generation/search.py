@@ -2,14 +2,17 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
+import torch
 from torch import Tensor
 
 from tdvae_stories.generation.reranking import Reading, Reranker
 from tdvae_stories.generation.settings import SearchSettings
-from tdvae_stories.generation.writers import Writer
+from tdvae_stories.generation.writers import Job, Writer
+from tdvae_stories.models.attention import KeysValues
 from tdvae_stories.models.stack import Stack
 
 
@@ -35,45 +38,68 @@ class _Path:
     total: float = 0.0
 
 
-def search(model: Stack, writer: Writer, opening: list[str], steps: int, settings: SearchSettings) -> Iterator[Choice]:
-    """Yield each sentence of the path with the best summed score, as soon as every path in the beam agrees on it."""
-    reranker = Reranker(model.planner, settings)
-    paths, yielded = [_Path(reranker.read(opening, model.embed(opening)))], 0
-    for step in range(steps):
-        count = math.ceil(settings.candidates / len(paths)) if settings.reranks else 1
-        options = [option for path in paths for option in _options(model, writer, reranker, path, count, settings)]
-        if not options:
-            warnings.warn(
-                f"the writer gave no whole sentence, so the story stops after {step} of {steps}", stacklevel=2
-            )
-            break
-        best = sorted(options, key=lambda option: -option[0].total)[: settings.beam]
-        paths = [
-            replace(path, story=reranker.extend(path.story, path.choices[-1].text, vector)) for path, vector in best
+class Beam:
+    """The best paths of one story, by summed score."""
+
+    def __init__(self, model: Stack, opening: list[str], settings: SearchSettings, generator: torch.Generator) -> None:
+        self._model, self._settings, self._generator = model, settings, generator
+        self._reranker = Reranker(model.planner, settings)
+        self._paths = [_Path(self._reranker.read(opening, model.embed(opening)))]
+        self._is_stuck = False
+
+    @property
+    def best(self) -> list[Choice]:
+        return list(self._paths[0].choices)
+
+    @property
+    def agreed(self) -> list[Choice]:
+        """The start that all paths share, which can no longer change."""
+        places = zip(*(path.choices for path in self._paths), strict=True)
+        return [first for first, *others in places if all(other is first for other in others)]
+
+    def jobs(self) -> list[Job]:
+        count = math.ceil(self._settings.candidates / len(self._paths)) if self._settings.reranks else 1
+        paths = [] if self._is_stuck else self._paths
+        return [Job(path.story.sentences, count, self._generator, self._memory(path)) for path in paths]
+
+    def advance(self, candidates: list[list[str]]) -> None:
+        """Take one step, given what was written for each of `jobs()`."""
+        if self._is_stuck:
+            return
+        options = [
+            option for path, texts in zip(self._paths, candidates, strict=True) for option in self._options(path, texts)
         ]
-        while yielded <= step and all(path.choices[yielded] is paths[0].choices[yielded] for path in paths):
-            yield paths[0].choices[yielded]
-            yielded += 1
-    yield from paths[0].choices[yielded:]
+        if not options:
+            self._is_stuck = True
+            warnings.warn(f"the writer gave no whole sentence, so the story stops after {len(self.best)}", stacklevel=2)
+            return
+        self._paths = [
+            replace(path, story=self._reranker.extend(path.story, path.choices[-1].text, vector))
+            for path, vector in sorted(options, key=lambda option: -option[0].total)[: self._settings.beam]
+        ]
+
+    def _memory(self, path: _Path) -> KeysValues | None:
+        if not self._settings.conditions:
+            return None
+        assert self._model.memory is not None
+        return self._model.memory(self._settings.plan_strength * path.story.expected[:1])
+
+    def _options(self, path: _Path, texts: list[str]) -> Iterator[tuple[_Path, Tensor]]:
+        """The path with each candidate chosen, and that candidate's vector. Only a kept path's story grows."""
+        texts = list(dict.fromkeys(texts))
+        vectors = self._model.embed(texts)
+        scores = self._reranker.scores(path.story, texts, vectors) if self._settings.reranks else [None] * len(texts)
+        candidates = [Candidate(text, score) for text, score in zip(texts, scores, strict=True)]
+        ranked = sorted(candidates, key=lambda candidate: -(candidate.score or 0))
+        for candidate, vector in zip(candidates, vectors, strict=True):
+            choice = Choice(candidate.text, candidate.score, [other for other in ranked if other is not candidate])
+            yield _Path(path.story, (*path.choices, choice), path.total + (choice.score or 0)), vector
 
 
-def _options(
-    model: Stack, writer: Writer, reranker: Reranker, path: _Path, count: int, settings: SearchSettings
-) -> list[tuple[_Path, Tensor]]:
-    """The path with each new candidate chosen, and that candidate's vector. Only a kept path's story grows."""
-    memory = None
-    if settings.conditions:
-        assert model.memory is not None
-        memory = model.memory(settings.plan_strength * path.story.expected[:1])
-    texts = list(dict.fromkeys(writer.write(path.story.sentences, count, memory)))
-    if not texts:
-        return []
-    vectors = model.embed(texts)
-    scores = reranker.scores(path.story, texts, vectors) if settings.reranks else [None] * len(texts)
-    candidates = [Candidate(text, score) for text, score in zip(texts, scores, strict=True)]
-    ranked = sorted(candidates, key=lambda candidate: -(candidate.score or 0))
-    options = []
-    for candidate, vector in zip(candidates, vectors, strict=True):
-        choice = Choice(candidate.text, candidate.score, [other for other in ranked if other is not candidate])
-        options.append((_Path(path.story, (*path.choices, choice), path.total + (choice.score or 0)), vector))
-    return options
+def advance_together(beams: Sequence[Beam], writer: Writer) -> None:
+    """One step of each beam, with all their candidates sampled side by side."""
+    jobs = [beam.jobs() for beam in beams]
+    if any(jobs):
+        written = iter(writer.write(list(chain.from_iterable(jobs))))
+        for beam, own in zip(beams, jobs, strict=True):
+            beam.advance([next(written) for _ in own])

@@ -13,7 +13,7 @@ class SearchSettings:
     mode: str = "rerank"
     """sample, rerank (by the planner), condition (GPT-2 on the plan), or both."""
     beam: int = 1
-    candidates: int = 16
+    candidates: int = 8
     """Sampled at each step, shared out among the beam's paths."""
     score: str = "fit"
     """fit is the planner's own logit, less penalties for repeating. cosine is the paper's score."""

@@ -25,7 +25,7 @@ class WriterPool:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return WriterPool, ()  # packed weights can be neither copied nor pickled
 
-    def writer(self, source: WriterSource, backbone: Backbone, settings: SearchSettings, seed: int | None) -> Writer:
+    def writer(self, source: WriterSource, backbone: Backbone, settings: SearchSettings) -> Writer:
         if isinstance(source, torch.nn.Module):
             raise TypeError("pass a model with its tokenizer: writer=(model, tokenizer)")
         if callable(source):
@@ -43,10 +43,9 @@ class WriterPool:
         if identity != self._decoder_is_for:
             self._decoder = Decoder(model) if source is None else _checked_decoder(model)
             self._decoder_is_for = identity
-        generator = torch.Generator().manual_seed(int(torch.randint(2**62, ())) if seed is None else seed % 2**64)
         if self._decoder is None:
-            return ModelWriter(model, tokenizer, settings, generator)
-        return FastWriter(self._decoder, tokenizer, settings, generator)
+            return ModelWriter(model, tokenizer, settings)
+        return FastWriter(self._decoder, tokenizer, settings)
 
 
 def _checked_decoder(model: CausalModel) -> Decoder | None:
@@ -56,7 +55,7 @@ def _checked_decoder(model: CausalModel) -> Decoder | None:
     tokens = torch.arange(1, 9, device=model.device)
     decoder = Decoder(model)
     try:
-        fast = Rows(decoder, decoder.read(tokens[:-1].tolist()), 1, 1).step(tokens[-1:])
+        fast = Rows(decoder, [decoder.read(tokens[:-1].tolist())], [1], 1).step(tokens[-1:])
     except (RuntimeError, TypeError, ValueError, IndexError):
         return None
     own = decoder.model(input_ids=tokens[None], use_cache=False).logits[:, -1].float()

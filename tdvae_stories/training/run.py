@@ -84,7 +84,7 @@ def _check_folder(folder: Path, config: Config, resume: bool) -> None:
 class _RunFolder(Checkpoint):
     def __init__(self, folder: Path, config: Config) -> None:
         self._folder, self._config = folder, config
-        self._saved_step = 0
+        self._saved_step = self._seen_step = 0
 
     def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
         if trainer.is_global_zero:
@@ -92,12 +92,15 @@ class _RunFolder(Checkpoint):
                 OmegaConf.save(OmegaConf.create(asdict(self._config)), partial)
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        self._saved_step = trainer.global_step
+        self._saved_step = self._seen_step = trainer.global_step
 
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any, **__: Any) -> None:
-        # `global_step` moves when the optimiser does, so no accumulated gradient is left unsaved.
+        # Only just after the optimiser's step, when no accumulated gradient would be left unsaved.
+        has_stepped, self._seen_step = trainer.global_step > self._seen_step, trainer.global_step
         is_due = trainer.global_step >= self._saved_step + self._config.training.checkpoint_steps
-        if is_due and not trainer.is_last_batch:
+        # Several ranks would not all have heard the signal yet, and one that saved alone would hang.
+        is_ending = trainer.received_sigterm and trainer.world_size == 1
+        if has_stepped and (is_due or is_ending) and not trainer.is_last_batch:
             self._save_checkpoint(trainer)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
