@@ -58,6 +58,10 @@ def test_stories_written_together_are_those_written_alone(mode, model):
     assert [result.sentences for result in model.generate_many(openings, 3, range(5), beam=2, mode=mode)] == alone
 
 
+def test_an_unfinished_opening_is_read_as_a_whole_sentence(model):
+    assert model.sample("Ada found a key", n=5, seed=0) == model.sample("Ada found a key.", n=5, seed=0)
+
+
 def test_conditioning_changes_the_draws(model):
     plain, conditioned = (model.generate(OPENING, 4, seed=0, mode=mode, plan_strength=50) for mode in MODES[::2])
     assert plain.sentences != conditioned.sentences

@@ -38,6 +38,11 @@ def first_sentence(raw: str) -> str | None:
     return None
 
 
+def closed(sentence: str) -> str:
+    """With a full stop if it has no ending. A model would otherwise go on with it, and never start a new one."""
+    return sentence if _ENDING.search(sentence) else sentence.rstrip(",;: ") + "."
+
+
 def is_story(sentence: str) -> bool:
     starts_well = sentence.lstrip("\"'(¿¡«「")[:1].isalnum()
     return starts_well and sentence.count("(") == sentence.count(")") and not _DEBRIS.search(sentence)

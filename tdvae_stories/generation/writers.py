@@ -11,7 +11,7 @@ import torch
 from tdvae_stories.generation.decoder import Context, Decoder
 from tdvae_stories.generation.sampler import Draw, sample_tokens
 from tdvae_stories.generation.settings import SearchSettings
-from tdvae_stories.generation.whole_sentence import first_sentence, is_settled
+from tdvae_stories.generation.whole_sentence import closed, first_sentence, is_settled
 from tdvae_stories.models.attention import KeysValues
 from tdvae_stories.models.causal_lm import CausalModel, Tokenizer, start_token, tokenise, window_size
 from tdvae_stories.models.ragged import Tokens
@@ -82,7 +82,8 @@ class ModelWriter(Writer):
 
     def attempt(self, jobs: list[Job]) -> list[list[str]]:
         tokenizer = self._tokenizer
-        prompts = [[start_token(tokenizer), *recent_tokens(tokenizer, job.story, self._room)] for job in jobs]
+        stories = ([*job.story[:-1], closed(job.story[-1])] for job in jobs)
+        prompts = [[start_token(tokenizer), *recent_tokens(tokenizer, story, self._room)] for story in stories]
         return [
             self._usable(job.story, [self._text(prompt, sample) for sample in samples])
             for job, prompt, samples in zip(jobs, prompts, self._sample(jobs, prompts), strict=True)
