@@ -22,11 +22,11 @@ def measure(source: Path, copies: int) -> str:
         folder.mkdir()
         for copy in range(copies):
             (folder / f"{copy}-{source.name}").symlink_to(source.resolve())
-        start = time.perf_counter()
+        start = time.process_time()
         path = prepare_stories(folder, DataConfig(cache_dir=scratch), tokenizer)
-        seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         sentences, size = Corpus(path).lengths.sum(), path.stat().st_size / 1e6
-    return f"{sentences:,} sentences, {seconds:.0f} s, peak memory {peak:.0f} MB, cache {size:.0f} MB"
+    return f"{sentences:,} sentences, {seconds:.0f} s of processor time, peak memory {peak:.0f} MB, cache {size:.0f} MB"
 
 
 def main() -> None:

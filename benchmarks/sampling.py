@@ -118,16 +118,18 @@ def peak_memory(samples: int) -> tuple[float, float]:
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=1, help="Runs of each slow method. Ours always gets five.")
-    repeats, model = parser.parse_args().repeats, load_model(MODEL)
+    rivals = {build.__name__: build for build in (generate_after_one_prefill, ctranslate, generate, generate_batch)}
+    parser.add_argument("--against", nargs="*", choices=rivals, default=list(rivals), help="One run of each.")
+    parser.add_argument("--memory", nargs="*", type=int, default=[50, 500], help="Numbers of samples.")
+    options, model = parser.parse_args(), load_model(MODEL)
     floor, rate = arithmetic_floor(model)
-    own = seconds(ours(model), 5)
     print(f"arithmetic floor: {floor:.2f} s at {rate / 1e9:.0f} GFLOP/s on {torch.get_num_threads()} threads")
-    print(f"ours: {own:.2f} s")
-    for build in (generate, generate_after_one_prefill, ctranslate, generate_batch):
-        other = seconds(build(model), repeats)
-        print(f"{build.__name__}: {other:.1f} s, {other / own:.1f} times ours", flush=True)
-    for samples in (50, 500):
+    own = seconds(ours(model), 3)
+    print(f"ours: {own:.2f} s, the median of three")
+    for name in options.against:
+        other = seconds(rivals[name](model), 1)
+        print(f"{name}: {other:.1f} s, {other / own:.1f} times ours", flush=True)
+    for samples in options.memory:
         with multiprocessing.get_context("spawn").Pool(1) as fresh:
             ready, peak = fresh.apply(peak_memory, [samples])
         print(f"memory at {samples} samples: {ready:.2f} GB ready, {peak:.2f} GB at the peak")

@@ -1,4 +1,4 @@
-"""The time and memory of `score` as a story grows, beside one GPT-2 forward pass. Needs an idle machine.
+"""The time and memory of `score` as a story grows, and the time of `generate`. Needs an idle machine.
 
 python benchmarks/scoring.py valid.wp_target
 """
@@ -7,6 +7,7 @@ import argparse
 import multiprocessing
 import resource
 import timeit
+from functools import partial
 from itertools import chain, islice
 
 import torch
@@ -37,6 +38,10 @@ def main() -> None:
     for count in (50, 500, 5000):
         with multiprocessing.get_context("spawn").Pool(1) as fresh:
             print(f"{count} sentences:", fresh.apply(measure, [" ".join(sentences[:count]), count == 50]))
+    model, times = StoryModel.from_pretrained(), []
+    for seed in range(2):  # the first call also packs GPT-2's weights
+        times.append(timeit.timeit(partial(model.generate, sentences[:20], seed=seed), number=1))
+    print(f"generate, 5 sentences after 20, default settings: {times[0]:.1f} s at first, then {times[1]:.1f} s")
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ class StoryModel(Stack):
         if isinstance(candidates, str):
             raise TypeError("candidates should be a list of sentences, not one string")
         sentences, candidates = _story(text).sentences, as_sentences(candidates)
-        reranker = Reranker(self.planner, SearchSettings())
+        reranker = Reranker(self.planner, SearchSettings(cohesion=0))
         with self._inference():
             return reranker.scores(reranker.read(sentences, self.embed(sentences)), candidates, self.embed(candidates))
 
@@ -111,8 +111,8 @@ class StoryModel(Stack):
             preset: default, or paper. It gives each setting that is not passed.
             writer: Where candidates come from, if not from this model's GPT-2: a causal model's name or folder, a
                 (model, tokenizer) pair, or a function from the sentences so far and a count to that many sentences.
-            settings: mode (sample, rerank, condition or both), score (fit or cosine), look_ahead, plan_strength,
-                max_tokens and top_p.
+            settings: mode (sample, rerank, condition or both), score (fit or cosine), cohesion, look_ahead,
+                plan_strength, max_tokens and top_p.
         """
         settings |= {"beam": beam, "candidates": candidates}
         return self.generate_many([text], sentences, [seed], preset=preset, writer=writer, **settings)[0]

@@ -209,21 +209,23 @@ def test_the_benchmarked_scorer_is_the_models_own_score_and_rank(model):
 
 def total_loss(gpt2, text):
     tokenizer = AutoTokenizer.from_pretrained(gpt2)
-    tokens = torch.tensor([[tokenizer.eos_token_id, *tokenizer(" " + text)["input_ids"]]])
+    tokens = torch.tensor([[tokenizer.eos_token_id, *tokenizer(text)["input_ids"]]])
     count = tokens.shape[1] - 1
     return AutoModelForCausalLM.from_pretrained(gpt2)(tokens, labels=tokens).loss.item() * count, count
 
 
 def test_the_language_model_row_is_two_sentence_perplexity(gpt2):
     story = tiny.sentences(0, 3)
-    total, count = total_loss(gpt2, " ".join(story[1:]))
+    total, count = total_loss(gpt2, " " + " ".join(story[1:]))
     assert PerplexityScorer(str(gpt2)).score(story).misfit[2] == pytest.approx(total / count, abs=1e-4)
 
 
 def test_the_judge_measures_what_the_context_adds(gpt2):
     story = Story(["Nobody knew!"] * 20 + ["Ada found a key.", "The key was old.", *["Nobody knew!"] * 3])
     context, gold = " ".join(story.sentences[:20]), " ".join(story.sentences[20:])
-    (both, _), (before, _), (alone, _) = (total_loss(gpt2, text) for text in (f"{context} {gold}", context, gold))
+    (both, _), (before, _), (alone, _) = (
+        total_loss(gpt2, text) for text in (f" {context} {gold}", f" {context}", gold)
+    )
     measured = run_generation([story], {"gold": None}, judge=str(gpt2)).means()["gold"]
     assert measured["judge/Gain in all"]["mean"] == pytest.approx(alone - (both - before), abs=0.01)
     assert measured["overlap/BLEU-2"]["mean"] == 1

@@ -62,6 +62,21 @@ def test_an_unfinished_opening_is_read_as_a_whole_sentence(model):
     assert model.sample("Ada found a key", n=5, seed=0) == model.sample("Ada found a key.", n=5, seed=0)
 
 
+@pytest.mark.parametrize(
+    ("candidate", "density"),
+    [
+        ("Ada's lamp fell.", 2 / 16),
+        ("It was not there.", 0),
+        ("lamp " + "so " * 19, 1 / 20),
+        ("So Ada found the lamp.", -0.2),
+    ],
+)
+def test_cohesion_rewards_the_storys_words_but_not_its_phrases(candidate, density, model):
+    story = ["Then Ada found the lamp there."]
+    (choice,) = model.generate(story, 1, writer=lambda *_: [candidate], cohesion=10).choices
+    assert choice.score - model.rank(story, [candidate])[0] == pytest.approx(10 * density, abs=1e-3)
+
+
 def test_conditioning_changes_the_draws(model):
     plain, conditioned = (model.generate(OPENING, 4, seed=0, mode=mode, plan_strength=50) for mode in MODES[::2])
     assert plain.sentences != conditioned.sentences
@@ -71,14 +86,14 @@ def test_a_wide_beam_finds_the_path_with_the_best_sum(model):
     def total(path):
         return sum(model.rank([*OPENING, *path[:step]], [path[step]])[0] for step in range(3))
 
-    result = model.generate(OPENING, 3, beam=9, candidates=27, writer=lines)
+    result = model.generate(OPENING, 3, beam=9, candidates=27, writer=lines, cohesion=0)
     best = max(product(LINES, repeat=3), key=total)
     assert result.sentences == list(best)
     assert sum(choice.score for choice in result.choices) == pytest.approx(total(best), abs=1e-3)
 
 
 def test_a_choice_comes_with_what_it_beat(model):
-    (choice,) = model.generate(OPENING, 1, beam=1, writer=lines).choices
+    (choice,) = model.generate(OPENING, 1, beam=1, writer=lines, cohesion=0).choices
     ranked = sorted(zip(model.rank(OPENING, LINES), LINES, strict=True), reverse=True)
     assert [candidate.text for candidate in (choice, *choice.alternatives)] == [text for _, text in ranked]
     assert [candidate.score for candidate in (choice, *choice.alternatives)] == pytest.approx([s for s, _ in ranked])

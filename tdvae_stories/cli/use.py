@@ -31,6 +31,9 @@ def generate(
     beam: Annotated[int | None, typer.Option(help="Paths kept at each step.")] = None,
     candidates: Annotated[int | None, typer.Option(help="Sentences sampled at each step.")] = None,
     score: Annotated[str | None, typer.Option(help="fit, or the paper's cosine.")] = None,
+    cohesion: Annotated[
+        float | None, typer.Option(help="The weight of using the story's own names and things.")
+    ] = None,
     look_ahead: Annotated[bool | None, typer.Option(help="Also score against earlier jumpy predictions.")] = None,
     plan_strength: Annotated[float | None, typer.Option(help="Scales the plan that GPT-2 is conditioned on.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The longest sentence.")] = None,
@@ -56,6 +59,7 @@ def generate(
         writer=writer,
         mode=mode,
         score=score,
+        cohesion=cohesion,
         look_ahead=look_ahead,
         plan_strength=plan_strength,
         max_tokens=max_tokens,

@@ -78,9 +78,9 @@ def _write(system: System, contexts: list[list[str]], seed: int, journal: Journa
 def _judge(judge: LanguageModel, context: list[str], texts: list[str]) -> list[dict[str, float]]:
     return [
         {
-            "judge/Gain a token": (given - alone).mean().item(),
-            "judge/Gain in all": (given - alone).sum().item(),
+            "judge/Gain a token": (given.sum() - alone.sum()).item() / len(given),
+            "judge/Gain in all": (given.sum() - alone.sum()).item(),
             "judge/Loss a token": -given.mean().item(),
         }
-        for given, alone in zip(judge.log_probs(context, texts), judge.log_probs([], texts), strict=True)
+        for given, alone in zip(judge.log_probs(context, texts), judge.log_probs_alone(texts), strict=True)
     ]

@@ -44,6 +44,12 @@ class LanguageModel:
         prefix = [start_token(self.tokenizer), *chain.from_iterable(tokenise(self.tokenizer, context))]
         return continuation_log_probs(self.model, prefix, tokenise(self.tokenizer, texts))
 
+    @torch.no_grad()
+    def log_probs_alone(self, texts: list[str]) -> list[torch.Tensor]:
+        """As the start of a document, where a leading space would itself be a surprise."""
+        targets = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True)["input_ids"]
+        return token_log_probs(self.model, [[start_token(self.tokenizer)]] * len(texts), targets)
+
 
 class PerplexityScorer(LanguageModel):
     """The paper's baseline: the perplexity of each sentence together with the one before it."""

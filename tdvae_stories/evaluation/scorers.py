@@ -35,7 +35,7 @@ class PlannerScorer:
         self.fingerprint = f"{model.fingerprint(('backbone', 'encoder', 'planner'))} {score} {RULES_VERSION}"
         self._model = model
         self._report = fit_report if score == "fit" else cosine_report
-        self._reranker = Reranker(model.planner, SearchSettings(score=score))
+        self._reranker = Reranker(model.planner, SearchSettings(score=score, cohesion=0))
         self._vectors: dict[str, Tensor] = {}
 
     @torch.no_grad()

@@ -1,6 +1,7 @@
 """Score candidates for a story's next sentence."""
 
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -9,12 +10,14 @@ from torch.nn.functional import normalize
 
 from tdvae_stories.generation.settings import SearchSettings
 from tdvae_stories.models.planner import Planner
-from tdvae_stories.text.words import ngrams, words
+from tdvae_stories.text.words import content_words, ngrams, words
 
 _RECENT = 75  # sentences that a candidate should not repeat
 _PARAPHRASE_COSINE = 0.8
 _PARAPHRASE_PENALTY = 40.0
 _COPY_PENALTY = 20.0
+_COPIED_COHESION = -0.2  # a lifted phrase must not pass for cohesion
+_LEAST_WORDS = 16  # a shorter sentence counts as this long, or "Mia nodded." would always win
 
 
 @dataclass(frozen=True)
@@ -57,14 +60,28 @@ class Reranker:
         weights /= weights.sum()
         if self._settings.score == "cosine":
             return (weights @ normalize(expected, dim=-1) @ normalize(vectors, dim=-1).T).tolist()
-        return (weights @ self._planner.match(expected, vectors) - repetition(story, texts, vectors)).tolist()
+        copied = _copied_shares(story, texts)
+        closeness = (normalize(vectors, dim=-1) @ normalize(story.recent, dim=-1).T).amax(-1)
+        # What a planner expects most is what was just said, so saying it again has to cost something.
+        scores = weights @ self._planner.match(expected, vectors)
+        scores -= _PARAPHRASE_PENALTY * (closeness - _PARAPHRASE_COSINE).relu() + _COPY_PENALTY * scores.new_tensor(
+            copied
+        )
+        if self._settings.cohesion:
+            scores += self._settings.cohesion * scores.new_tensor(_cohesion(story, texts, copied))
+        return scores.tolist()
 
 
-def repetition(story: Reading, texts: list[str], vectors: Tensor) -> Tensor:
-    """A penalty [N] for saying again what was just said, which is otherwise what a planner expects most."""
-    closeness = (normalize(vectors, dim=-1) @ normalize(story.recent, dim=-1).T).amax(-1)
+def _copied_shares(story: Reading, texts: list[str]) -> list[float]:
+    """The share of each text's 4-grams that the story already has."""
     said = {gram for sentence in story.sentences[-_RECENT:] for gram in ngrams(words(sentence), 4)}
-    copied = [
-        sum(gram in said for gram in grams) / max(1, len(grams)) for grams in (ngrams(words(t), 4) for t in texts)
+    return [fmean([gram in said for gram in ngrams(words(text), 4)] or [0]) for text in texts]
+
+
+def _cohesion(story: Reading, texts: list[str], copied: list[float]) -> list[float]:
+    """How densely each text uses the story's content words, which a short vector cannot all hold."""
+    said = content_words(" ".join(story.sentences[-_RECENT:]))
+    return [
+        _COPIED_COHESION if share else len(content_words(text) & said) / max(len(words(text)), _LEAST_WORDS)
+        for text, share in zip(texts, copied, strict=True)
     ]
-    return _PARAPHRASE_PENALTY * (closeness - _PARAPHRASE_COSINE).relu() + _COPY_PENALTY * vectors.new_tensor(copied)

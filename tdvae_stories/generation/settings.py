@@ -17,6 +17,8 @@ class SearchSettings:
     """Sampled at each step, shared out among the beam's paths."""
     score: str = "fit"
     """fit is the planner's own logit, less penalties for repeating. cosine is the paper's score."""
+    cohesion: float = 20.0
+    """With the fit score: the weight of taking up the story's own names and things, in new words."""
     look_ahead: bool = False
     """Also compare a sentence with the jumpy predictions made at the points before it."""
     plan_strength: float = 1.0
@@ -32,8 +34,9 @@ class SearchSettings:
             check_count(name, getattr(self, name))
         if not 0 < self.top_p <= 1:
             raise ValueError(f"top_p should be above 0 and at most 1, not {self.top_p}")
-        if not 0 <= self.plan_strength <= 100:
-            raise ValueError(f"plan_strength should be from 0 to 100, not {self.plan_strength}")
+        for name in ("cohesion", "plan_strength"):
+            if not 0 <= getattr(self, name) <= 100:
+                raise ValueError(f"{name} should be from 0 to 100, not {getattr(self, name)}")
 
     @property
     def reranks(self) -> bool:

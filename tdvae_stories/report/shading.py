@@ -3,7 +3,7 @@
 import numpy as np
 
 # Percentile: misfit, for the bundled TD-VAE on held-out Reddit stories, from `benchmarks/calibration.py`.
-ORDINARY = {5.0: -3.0, 25.0: -1.0, 50.0: 0.0, 75.0: 2.0, 90.0: 4.0, 97.0: 6.0, 99.0: 8.0, 99.8: 10.0}
+ORDINARY = {5.0: -3.3, 25.0: -1.2, 50.0: 0.1, 75.0: 1.6, 90.0: 3.0, 97.0: 4.6, 99.0: 5.8, 99.8: 7.6}
 _UNSHADED_BELOW = 75.0
 WORTH_A_LOOK = 90.0
 

@@ -9,5 +9,13 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+def content_words(text: str) -> set[str]:
+    """Those that say what a text is about."""
+    from spacy.lang.en.stop_words import STOP_WORDS
+
+    stems = (word.partition("'")[0] for word in words(text) if not word.endswith("n't"))
+    return {stem for stem in stems if len(stem) > 2 and stem not in STOP_WORDS}
+
+
 def ngrams(items: list[str], size: int) -> list[tuple[str, ...]]:
     return [tuple(items[start : start + size]) for start in range(len(items) - size + 1)]
