@@ -43,7 +43,7 @@ class SurfaceScorer:
 
 
 class WordEmbeddingScorer:
-    """The cosine of neighbours' mean GPT-2 word embeddings, less the story's mean, which all sentences share."""
+    """The cosine of neighbours' mean GPT-2 word embeddings."""
 
     def __init__(self, backbone: Backbone) -> None:
         self._tokenizer = backbone.tokenizer
@@ -51,17 +51,15 @@ class WordEmbeddingScorer:
 
     def score(self, sentences: list[str]) -> Report:
         vectors = self.embed(sentences)
-        vectors = normalize(vectors - vectors.mean(0), dim=-1)
         return _report_from_links(sentences, (vectors[:-1] * vectors[1:]).sum(-1).tolist())
 
     def rank(self, sentences: list[str], candidates: list[str]) -> list[float]:
-        story, choices = self.embed(sentences), self.embed(candidates)
-        mean = torch.cat([story, choices]).mean(0)
-        return torch.cosine_similarity(choices - mean, story[-1] - mean, dim=-1).tolist()
+        vectors = self.embed([sentences[-1], *candidates])
+        return (vectors[1:] @ vectors[0]).tolist()
 
     def embed(self, sentences: list[str]) -> Tensor:
-        tokens = tokenise(self._tokenizer, sentences)
-        return torch.stack([self._embeddings[own].mean(0) for own in tokens])
+        means = [self._embeddings[tokens].mean(0) for tokens in tokenise(self._tokenizer, sentences)]
+        return normalize(torch.stack(means), dim=-1)
 
 
 def _report_from_links(sentences: list[str], links: list[float]) -> Report:
