@@ -1,23 +1,17 @@
-"""Settings: dataclasses hold the defaults, and YAML and `key=value` overrides are merged over them.
+"""The settings of a planner's training. The layers' own stand beside the layers, in `models/`."""
 
-The layers' own settings stand beside the layers, in `models/`.
-"""
-
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from difflib import get_close_matches
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
-
-import yaml
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from typing import Any
 
 from tdvae_stories.models.planner_kinds import BUILT_IN
 from tdvae_stories.models.stack import PARTS, ModelConfig
+from tdvae_stories.settings import FORMAT_VERSION, check_values, load_settings
 
-FORMAT_VERSION = 1
+RUN_CHOICES = {"training.optimizer": ("adamw", "sgd"), "training.schedule": ("linear", "plateau")}
+_CHOICES = {"backbone.tuning": ("frozen", "full", "lora"), "training.parts": PARTS, **RUN_CHOICES}
+_LEAST = {"backbone.layer": 0, "backbone.sentence_tokens": 8, "data.block_sentences": 2, "data.text_tokens": 2}
 
 
 @dataclass
@@ -50,17 +44,12 @@ class DataConfig:
 
 
 @dataclass
-class TrainingConfig:
-    parts: list[str] = field(default_factory=lambda: list(PARTS))
-    """What trains. A frozen backbone and a memory that is not enabled are passed over."""
-    start_from: str | None = None
-    """A saved model. Parts that do not train are taken from it, settings and all. Those that do go on from its
-    weights, unless you give them other settings."""
+class RunConfig:
+    """What every kind of training has."""
+
     optimizer: str = "adamw"
     """adamw, or sgd with Nesterov momentum."""
     learning_rate: float = 1e-3
-    backbone_learning_rate: float | None = 5e-5
-    """null is `learning_rate`."""
     momentum: float = 0.9
     weight_decay: float = 0.01
     clip_norm: float = 5.0
@@ -78,6 +67,17 @@ class TrainingConfig:
 
 
 @dataclass
+class TrainingConfig(RunConfig):
+    parts: list[str] = field(default_factory=lambda: list(PARTS))
+    """What trains. A frozen backbone and a memory that is not enabled are passed over."""
+    start_from: str | None = None
+    """A saved model. Parts that do not train are taken from it, settings and all. Those that do go on from its
+    weights, unless you give them other settings."""
+    backbone_learning_rate: float | None = 5e-5
+    """null is `learning_rate`."""
+
+
+@dataclass
 class Config(ModelConfig):
     data: DataConfig = field(default_factory=DataConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
@@ -86,72 +86,16 @@ class Config(ModelConfig):
     seed: int = 0
     format_version: int = FORMAT_VERSION
 
+    def check(self) -> None:
+        check_values(self, _CHOICES, _LEAST)
+        if self.planner.kind not in BUILT_IN and ":" not in self.planner.kind:
+            raise ValueError(f"planner.kind should be {', '.join(BUILT_IN)} or module:Class, not {self.planner.kind!r}")
+        if self.encoder.width % self.encoder.heads:
+            raise ValueError("encoder.width should be a multiple of encoder.heads")
+        if self.planner.kind == "transformer" and self.planner.width % self.planner.heads:
+            raise ValueError("planner.width should be a multiple of planner.heads")
+
 
 def load_config(path: str | Path | None = None, overrides: Sequence[str] = ()) -> Config:
     """The defaults, then the YAML file if one is given, then overrides such as `planner.kind=lstm`."""
-    if malformed := [override for override in overrides if "=" not in override]:
-        raise ValueError(f"an override looks like planner.kind=lstm, not {malformed[0]!r}")
-    try:
-        from_file = OmegaConf.load(Path(path).expanduser()) if path else OmegaConf.create()
-        from_overrides = OmegaConf.from_dotlist(list(overrides))
-    except (yaml.YAMLError, UnicodeError) as error:
-        raise ValueError(f"the settings are not valid UTF-8 YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(from_file, DictConfig):
-        raise ValueError(f"{path} should map settings to values")
-    return config_from(from_file, from_overrides)
-
-
-def config_from(*layers: Mapping[str, Any] | DictConfig) -> Config:
-    for layer in layers:
-        if (version := layer.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise ValueError(f"the settings have format version {version}; this release reads {FORMAT_VERSION}")
-    try:
-        config = cast(Config, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Config), *layers)))
-    except OmegaConfBaseException as error:
-        if not isinstance(error, KeyError | AttributeError):
-            raise ValueError(f"bad setting {error.full_key or 'section'}: {str(error).splitlines()[0]}") from None
-        close = get_close_matches(str(error.full_key), dict(flatten(asdict(Config()))), n=1)
-        hint = f"; did you mean {close[0]}?" if close else ""
-        raise ValueError(f"unknown setting {error.full_key}{hint}") from None
-    _check(config)
-    return config
-
-
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from flatten(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
-
-
-_CHOICES = {
-    "backbone.tuning": ("frozen", "full", "lora"),
-    "training.optimizer": ("adamw", "sgd"),
-    "training.schedule": ("linear", "plateau"),
-    "training.parts": PARTS,
-}
-_LEAST = {"backbone.layer": 0, "backbone.sentence_tokens": 8, "data.block_sentences": 2, "data.text_tokens": 2}
-_MAY_BE_ZERO = ("seed", "dropout", "weight", "weights", "decay", "warmup_steps", "validation_batches")
-
-
-def _check(config: Config) -> None:
-    for key, setting in flatten(asdict(config)):
-        if key.startswith(("trainer.", "planner.options.")):
-            continue
-        for value in setting if isinstance(setting, list) else [setting]:
-            if key in _CHOICES and value not in _CHOICES[key]:
-                raise ValueError(f"{key} should be one of {', '.join(_CHOICES[key])}, not {value!r}")
-            if isinstance(value, int | float) and not isinstance(value, bool):
-                least = _LEAST.get(key, 0 if key.endswith(_MAY_BE_ZERO) else None)
-                if not math.isfinite(value) or (value <= 0 if least is None else value < least):
-                    bound = "above 0" if least is None else f"at least {least}"
-                    raise ValueError(f"{key} should be {bound}, not {value}")
-            if key.endswith(("dropout", "momentum")) and value >= 1:
-                raise ValueError(f"{key} should be below 1, not {value}")
-    if config.planner.kind not in BUILT_IN and ":" not in config.planner.kind:
-        raise ValueError(f"planner.kind should be {', '.join(BUILT_IN)} or module:Class, not {config.planner.kind!r}")
-    if config.encoder.width % config.encoder.heads:
-        raise ValueError("encoder.width should be a multiple of encoder.heads")
-    if config.planner.kind == "transformer" and config.planner.width % config.planner.heads:
-        raise ValueError("planner.width should be a multiple of planner.heads")
+    return load_settings(Config, path, overrides)

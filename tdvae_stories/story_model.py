@@ -2,12 +2,10 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from torch import Tensor
 
 from tdvae_stories import model_folder
@@ -18,6 +16,7 @@ from tdvae_stories.generation.settings import SearchSettings, check_count, searc
 from tdvae_stories.generation.writer_pool import WriterPool, WriterSource
 from tdvae_stories.generation.writers import Job, Writer, seeded
 from tdvae_stories.models.backbone import Backbone
+from tdvae_stories.models.inference import inference
 from tdvae_stories.models.stack import ModelConfig, Stack
 from tdvae_stories.scoring import Report, fit_report
 from tdvae_stories.text.sentences import Text, as_sentences, story_from
@@ -45,20 +44,20 @@ class StoryModel(Stack):
 
     def encode(self, sentences: Text) -> Tensor:
         """Sentence vectors [S, E]."""
-        with self._inference():
+        with inference(self):
             return self.embed(as_sentences(sentences))
 
     def plan(self, text: Text, steps: int = 5) -> Tensor:
         """The vectors [steps, E] that the planner expects of the next sentences."""
         check_count("steps", steps)
-        with self._inference():
+        with inference(self):
             beliefs, state = self.planner.observe(self.embed(_story(text).sentences)[None])
             return self.planner.plan(beliefs[:, -1], state, steps)[0]
 
     def score(self, text: Text) -> Report:
         """How badly each sentence fits, and how coherent the whole is."""
         story = _story(text)
-        with self._inference():
+        with inference(self):
             report = fit_report(self.planner, story.sentences, self.embed(story.sentences))
         return replace(report, paragraph_starts=story.paragraph_starts)
 
@@ -68,7 +67,7 @@ class StoryModel(Stack):
             raise TypeError("candidates should be a list of sentences, not one string")
         sentences, candidates = _story(text).sentences, as_sentences(candidates)
         reranker = Reranker(self.planner, SearchSettings(cohesion=0))
-        with self._inference():
+        with inference(self):
             return reranker.scores(reranker.read(sentences, self.embed(sentences)), candidates, self.embed(candidates))
 
     def sample(
@@ -84,7 +83,7 @@ class StoryModel(Stack):
         """`n` whole next sentences, not reranked. Fewer, with a warning, if too few end within `max_tokens`."""
         check_count("n", n)
         story, settings = _story(text).sentences, SearchSettings(max_tokens=max_tokens, top_p=top_p)
-        with self._inference():
+        with inference(self):
             (sentences,) = self._writers.writer(writer, self.backbone, settings).write([Job(story, n, seeded(seed))], n)
         if len(sentences) < n:
             warnings.warn(f"only {len(sentences)} of {n} samples were whole sentences; raise max_tokens", stacklevel=2)
@@ -133,7 +132,7 @@ class StoryModel(Stack):
             raise ValueError("give a list of texts, and as many seeds or none")
         openings = [_story(text).sentences for text in texts]
         beams, source = self._start(openings, seeds or [None] * len(texts), search_settings(preset, settings), writer)
-        with self._inference():
+        with inference(self):
             for _ in range(sentences):
                 advance_together(beams, source)
         return [Continuation(opening, beam.best) for opening, beam in zip(openings, beams, strict=True)]
@@ -158,7 +157,7 @@ class StoryModel(Stack):
         def choices() -> Iterator[Choice]:
             given = 0
             for step in range(1, sentences + 1):
-                with self._inference():  # entered for each step, so that it does not leak into the caller's loop
+                with inference(self):  # entered for each step, so that it does not leak into the caller's loop
                     advance_together([paths], source)
                 final = paths.best if step == sentences else paths.agreed
                 yield from final[given:]
@@ -173,22 +172,9 @@ class StoryModel(Stack):
             raise ValueError(f"mode={settings.mode} needs a model that was trained with memory.enabled=true")
         if settings.conditions and writer is not None:
             raise ValueError(f"mode={settings.mode} conditions this model's own GPT-2, so it takes no other writer")
-        with self._inference():
+        with inference(self):
             beams = [Beam(self, opening, settings, seeded(seed)) for opening, seed in zip(openings, seeds, strict=True)]
             return beams, self._writers.writer(writer, self.backbone, settings)
-
-    @contextmanager
-    def _inference(self) -> Iterator[None]:
-        """No gradients and no dropout, even in the middle of training."""
-        training = [module for module in self.modules() if module.training]
-        for module in training:
-            module.training = False
-        try:
-            with torch.no_grad():
-                yield
-        finally:
-            for module in training:
-                module.training = True
 
 
 def _story(text: Text) -> Story:

@@ -20,15 +20,17 @@ def weights(folder):
 
 @pytest.fixture
 def train(gpt2, corpus):
-    return lambda folder, *overrides, resume=False: run.train(
-        tiny.config(gpt2, *QUIET, *overrides), [corpus], folder, resume
-    )
+    def train(folder, *overrides, resume=False, corpus=corpus):
+        config = tiny.config(gpt2, *QUIET, *overrides)
+        return run.train(StoryModule, config, StoryDataModule(config, corpus), folder, resume)
+
+    return train
 
 
 def test_a_checkpoint_is_plain_small_and_converts_to_the_runs_model(train, tmp_path):
     train(tmp_path / "run")
     assert not any("backbone" in name for name in weights(tmp_path / "run"))
-    run.export(tmp_path / "run" / "last.ckpt", tmp_path / "exported")
+    run.export(tmp_path / "run" / "last.ckpt", tmp_path / "exported", lambda kind: StoryModule)
     exported, saved = (StoryModel.from_pretrained(tmp_path / name) for name in ("exported", "run/model"))
     assert exported.score(STORY) == saved.score(STORY)
     with (tmp_path / "run" / "logs" / "version_0" / "metrics.csv").open() as log:
@@ -46,10 +48,10 @@ def test_an_earlier_run_is_not_overwritten(train, tmp_path):
     tiny.assert_same_weights(weights(tmp_path), before)
 
 
-def test_a_run_that_fails_to_start_leaves_its_folder_free(gpt2, train, tmp_path):
+def test_a_run_that_fails_to_start_leaves_its_folder_free(train, tmp_path):
     (tmp_path / "bad.jsonl").write_text("{")
     with pytest.raises(ValueError, match="line 1"):
-        run.train(tiny.config(gpt2, *QUIET), [tmp_path / "bad.jsonl"], tmp_path / "run")
+        train(tmp_path / "run", corpus=tmp_path / "bad.jsonl")
     with pytest.raises(ValueError, match=r"trainer\.max_epoch\b"):
         train(tmp_path / "run", "trainer.max_epoch=1")
     assert not (tmp_path / "run").exists()
@@ -109,4 +111,4 @@ def test_lightnings_own_checkpoints_resume_exactly(gpt2, corpus, tmp_path):
 def test_a_damaged_checkpoint_is_named(tmp_path):
     (tmp_path / "a.ckpt").write_text("half")
     with pytest.raises(ValueError, match="damaged"):
-        run.export(tmp_path / "a.ckpt", tmp_path / "model")
+        run.export(tmp_path / "a.ckpt", tmp_path / "model", lambda kind: StoryModule)

@@ -1,36 +1,36 @@
 """`benchmark` and its kinds."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tdvae_stories.cli.options import (
+    Corpus,
     Device,
     Encoding,
+    Folder,
+    Format,
     Json,
     Model,
+    Split,
+    Stories,
     checked_device,
     load_model,
     needs_metrics_extra,
+    print_figures,
     print_json,
+    read_corpus,
 )
 
 if TYPE_CHECKING:
     from tdvae_stories.evaluation.results import Results
-    from tdvae_stories.text import Story
 
 app = typer.Typer(help="Measure models against baselines.", no_args_is_help=True, rich_markup_mode=None)
 
-Corpus = Annotated[Path, typer.Argument(help="A file or folder of stories.")]
-Stories = Annotated[int, typer.Option(min=1, help="How many to draw.")]
 Shortest = Annotated[int, typer.Option(min=2, help="The fewest sentences in a story.")]
 Longest = Annotated[int, typer.Option(min=2, help="The most sentences in a story.")]
-Split = Annotated[str | None, typer.Option(help="Only the stories that training held out: validation or test.")]
 SplitSeed = Annotated[int, typer.Option(help="The `data.split_seed` of that training.")]
-Format = Annotated[str | None, typer.Option(help="The corpus's format, where its name does not tell.")]
-Folder = Annotated[Path, typer.Option(help="Keeps what has been computed, to resume from and to reuse.")]
 
 
 @app.command()
@@ -58,7 +58,7 @@ def coherence(
     from tdvae_stories.evaluation import draw_stories, run_coherence, standard_scorers
     from tdvae_stories.evaluation.forger import ModelForger
 
-    source = _read(corpus, format, encoding, split, split_seed)
+    source = read_corpus(corpus, format, encoding, split, split_seed)
     rows = standard_scorers(_names(scorers), model, checked_device(device))
     results = run_coherence(
         draw_stories(source, stories, shortest, longest, seed) if _names(tasks) else [],
@@ -97,7 +97,7 @@ def generation(
     from tdvae_stories.evaluation import draw_stories, run_generation
     from tdvae_stories.evaluation.systems import standard_systems
 
-    drawn = draw_stories(_read(corpus, format, encoding, split, split_seed), stories, shortest, longest, seed)
+    drawn = draw_stories(read_corpus(corpus, format, encoding, split, split_seed), stories, shortest, longest, seed)
     chosen = standard_systems(_names(systems), load_model(model, device))
     _print(run_generation(drawn, chosen, judge=judge, seed=seed, folder=folder, device=device), json)
 
@@ -121,7 +121,7 @@ def memory(
     from tdvae_stories.evaluation import draw_stories
     from tdvae_stories.evaluation.conditioning import run_conditioning
 
-    drawn = draw_stories(_read(corpus, format, encoding, split, split_seed), stories, shortest, longest, seed)
+    drawn = draw_stories(read_corpus(corpus, format, encoding, split, split_seed), stories, shortest, longest, seed)
     _print(run_conditioning(drawn, load_model(model, device), seed), json)
 
 
@@ -136,7 +136,6 @@ def senteval(
     """Linear probes on the model's sentence vectors, and on GPT-2's mean word embeddings."""
     from tdvae_stories.evaluation import run_senteval
     from tdvae_stories.evaluation.controls import WordEmbeddingScorer
-    from tdvae_stories.report.tables import markdown_table
     from tdvae_stories.text.sentences import as_sentences
 
     loaded = load_model(model, device)
@@ -147,21 +146,7 @@ def senteval(
     }
     with needs_metrics_extra():
         results = run_senteval(folder, encoders, seed)
-    if json:
-        print_json(results)
-    else:
-        rows = [[name, *(f"{value:.1f}" for value in values.values())] for name, values in results.items()]
-        print(markdown_table([["", *results["Sentence encoder"]], *rows]))
-
-
-def _read(corpus: Path, format: str | None, encoding: str, split: str | None, seed: int) -> "Iterable[Story]":
-    from tdvae_stories.text import read_stories
-    from tdvae_stories.text.splits import SPLITS, split_of
-
-    if split is not None and split not in SPLITS:
-        raise ValueError(f"--split should be one of {', '.join(SPLITS)}, not {split!r}")
-    stories = read_stories(corpus, format=format, encoding=encoding)
-    return (story for story in stories if split is None or split_of(story, seed) == split)
+    print_figures(results, 1, json)
 
 
 def _names(listed: str) -> list[str]:

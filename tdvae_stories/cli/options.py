@@ -1,20 +1,37 @@
 """Options that several commands share."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
     from tdvae_stories.story_model import StoryModel
+    from tdvae_stories.text import Story
 
 Model = Annotated[str, typer.Option(help="A model folder, a Hub id, or a bundled planner: tdvae, lstm, transformer.")]
 Device = Annotated[str, typer.Option(help="Where to run, such as cpu or cuda.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of text files.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 TrustPlannerCode = Annotated[bool, typer.Option(help="Let the model import its author's own planner class.")]
+Corpus = Annotated[Path, typer.Argument(help="A file or folder of stories.")]
+Stories = Annotated[int, typer.Option(min=1, help="How many to draw.")]
+Split = Annotated[str | None, typer.Option(help="Only the stories that training held out: validation or test.")]
+Format = Annotated[str | None, typer.Option(help="The corpus's format, where its name does not tell.")]
+Folder = Annotated[Path, typer.Option(help="Keeps what has been computed, to resume from and to reuse.")]
+
+
+def read_corpus(corpus: Path, format: str | None, encoding: str, split: str | None, seed: int) -> "Iterable[Story]":
+    from tdvae_stories.text import read_stories
+    from tdvae_stories.text.splits import SPLITS, split_of
+
+    if split is not None and split not in SPLITS:
+        raise ValueError(f"--split should be one of {', '.join(SPLITS)}, not {split!r}")
+    stories = read_stories(corpus, format=format, encoding=encoding)
+    return (story for story in stories if split is None or split_of(story, seed) == split)
 
 
 def load_model(source: str, device: str, trust_planner_code: bool = False) -> "StoryModel":
@@ -43,3 +60,9 @@ def needs_metrics_extra() -> Iterator[None]:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
+
+
+def print_figures(figures: Mapping[str, Mapping[str, float | None]], digits: int, as_json: bool) -> None:
+    from tdvae_stories.report.tables import figures_table
+
+    print(json.dumps(figures, indent=2) if as_json else figures_table(figures, digits))

@@ -4,43 +4,40 @@ import logging
 import re
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tdvae_stories.cli.options import Json, print_json
 
 _OVERRIDE = re.compile(r"[\w.]+=")
+Arguments = Annotated[
+    list[str], typer.Argument(metavar="DATA... [KEY=VALUE]...", help="Files or folders, and settings to change.")
+]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. The model is saved in its model/.")]
+Config = Annotated[Path | None, typer.Option(help="A YAML file of settings.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from the folder's checkpoint, if it has one.")]
 
 
 def train(
-    arguments: Annotated[
-        list[str],
-        typer.Argument(metavar="CORPUS... [KEY=VALUE]...", help="Files or folders of stories, and settings to change."),
-    ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder. The model is saved in its model/.")],
-    config: Annotated[Path | None, typer.Option(help="A YAML file of settings.")] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on from the folder's checkpoint, if it has one.")
-    ] = False,
-    json: Json = False,
+    arguments: Arguments, output: Output, config: Config = None, resume: Resume = False, json: Json = False
 ) -> None:
-    """Train a model on any number of corpora."""
-    from tdvae_stories.config import load_config
-    from tdvae_stories.training import run
+    """Train a planner on any number of corpora."""
+    _train("planner", arguments, output, config, resume, json)
 
-    overrides = [argument for argument in arguments if _OVERRIDE.match(argument)]
-    corpora = [Path(argument) for argument in arguments if argument not in overrides]
-    if config is None and resume and (output / "config.yaml").exists():
-        config = output / "config.yaml"
-    _quieten_lightning()
-    metrics = run.train(load_config(config, overrides), corpora, output, resume)
-    if metrics is None:  # not the first rank
-        return
-    if json:
-        print_json({"model": str(output / "model"), "metrics": metrics})
-    else:
-        print(*(f"{name:24}{value:.4f}" for name, value in metrics.items()), f"Saved {output / 'model'}", sep="\n")
+
+def train_flashback(
+    arguments: Arguments, output: Output, config: Config = None, resume: Resume = False, json: Json = False
+) -> None:
+    """Train a flashback model on files that `storylines` wrote."""
+    _train("flashback", arguments, output, config, resume, json)
+
+
+def train_labeller(
+    arguments: Arguments, output: Output, config: Config = None, resume: Resume = False, json: Json = False
+) -> None:
+    """Train a temporal labeller on files of labelled event pairs."""
+    _train("labeller", arguments, output, config, resume, json)
 
 
 def export(
@@ -51,8 +48,42 @@ def export(
     """Turn a training checkpoint into a model folder."""
     from tdvae_stories.training import run
 
-    run.export(checkpoint, folder, half)
+    run.export(checkpoint, folder, lambda kind: _classes(kind)[1], half)
     print(f"Saved {folder}")
+
+
+def _train(kind: str, arguments: list[str], output: Path, file: Path | None, resume: bool, json: bool) -> None:
+    from tdvae_stories.settings import load_settings
+    from tdvae_stories.training import run
+
+    overrides = [argument for argument in arguments if _OVERRIDE.match(argument)]
+    paths = [Path(argument) for argument in arguments if argument not in overrides]
+    if file is None and resume and (output / "config.yaml").exists():
+        file = output / "config.yaml"
+    _quieten_lightning()
+    schema, module, data = _classes(kind)
+    config = load_settings(schema, file, overrides)
+    metrics = run.train(module, config, data(config, paths), output, resume)
+    if metrics is None:  # not the first rank
+        return
+    if json:
+        print_json({"model": str(output / "model"), "metrics": metrics})
+    else:
+        print(*(f"{name:24}{value:.4f}" for name, value in metrics.items()), f"Saved {output / 'model'}", sep="\n")
+
+
+def _classes(kind: str) -> tuple[type[Any], type[Any], type[Any]]:
+    """The settings, the Lightning module and the data module."""
+    from tdvae_stories import StoryDataModule, StoryModule, config
+    from tdvae_stories.flashback import FlashbackDataModule, FlashbackModule
+    from tdvae_stories.flashback.config import FlashbackConfig, LabellerConfig
+    from tdvae_stories.flashback.labeller_training import LabellerDataModule, LabellerModule
+
+    return {
+        "planner": (config.Config, StoryModule, StoryDataModule),
+        "flashback": (FlashbackConfig, FlashbackModule, FlashbackDataModule),
+        "labeller": (LabellerConfig, LabellerModule, LabellerDataModule),
+    }[kind]
 
 
 def _quieten_lightning() -> None:

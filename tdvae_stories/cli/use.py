@@ -1,23 +1,17 @@
 """`generate` and `score`."""
 
-import os
-import re
 import sys
 from dataclasses import asdict, replace
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tdvae_stories.cli.options import Device, Encoding, Json, Model, TrustPlannerCode, load_model, print_json
+from tdvae_stories.cli.story_argument import Source, read_story
 from tdvae_stories.durable import replacing
-from tdvae_stories.text import Story, read_stories
-from tdvae_stories.text.sentences import story_from
 
-Source = Annotated[str, typer.Argument(metavar="STORY", help="The text itself, a file, or - for standard input.")]
 Html = Annotated[Path | None, typer.Option(help="Write a page to this file.")]
-_FILE_NAME = re.compile(r"[^.!?\n]*\.(?:txt|md|csv|jsonl|gz)|\S*(?:\w\.\w+|/\S*)", re.IGNORECASE)
 
 
 def generate(
@@ -48,7 +42,7 @@ def generate(
 ) -> None:
     """Continue a story. Sentences are printed as they become final."""
     _check_page(html)
-    opening = _read(story, encoding).sentences
+    opening = read_story(story, encoding).sentences
     choices = load_model(model, device, trust_planner_code).stream(
         opening,
         sentences,
@@ -89,7 +83,7 @@ def score(
 ) -> None:
     """Show how badly each sentence of a story fits: higher is worse."""
     _check_page(html)
-    draft = _read(story, encoding)
+    draft = read_story(story, encoding)
     report = load_model(model, device, trust_planner_code).score(draft.sentences)
     if json:
         print_json({"sentences": report.sentences, "misfit": report.misfit, "coherence": report.coherence})
@@ -111,21 +105,3 @@ def _write_page(path: Path, page: str) -> None:
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8")
     print(f"Wrote {path}", file=sys.stderr)
-
-
-def _read(source: str, encoding: str) -> Story:
-    # A mistyped file name must not be taken for a one-word story. `Path.is_file` would raise on a long text.
-    if source == "-":
-        try:
-            stories = [story_from(sys.stdin.buffer.read().decode(encoding))]
-        except (UnicodeError, LookupError):
-            raise ValueError(f"standard input is not {encoding} text: pass its encoding with --encoding") from None
-    elif os.path.isfile(source) or _FILE_NAME.fullmatch(source):  # noqa: PTH113
-        stories = list(islice(read_stories(source, encoding=encoding), 2))
-    else:
-        stories = [story_from(source)]
-    if len(stories) > 1:
-        raise ValueError(f"{source} holds more than one story; pass one, or use `read_stories` in Python")
-    if not (stories and stories[0].sentences):
-        raise ValueError("the story is empty: it holds no sentence")
-    return stories[0]

@@ -7,6 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from tdvae_stories.models.adapters import add_lora
 from tdvae_stories.models.attention import HOOKED_ATTENTION
 from tdvae_stories.models.causal_lm import CausalModel, Tokenizer, load_model, load_tokenizer, token_log_probs
 from tdvae_stories.models.ragged import Tokens, length_groups, pad_tokens
@@ -43,7 +44,7 @@ class Backbone(nn.Module):
         self.lm.set_attn_implementation(HOOKED_ATTENTION)
         self.lm.requires_grad_(config.tuning == "full")
         if config.tuning == "lora":
-            _add_lora(self.lm, config.lora_rank)
+            add_lora(self.lm, config.lora_rank, ["c_attn", "c_proj", "c_fc"], fan_in_fan_out=True)
         if config.activation_checkpointing:
             # transformers renamed this between 5.17 and 5.27.
             enable = getattr(self.lm, "activation_checkpointing_enable", self.lm.gradient_checkpointing_enable)
@@ -78,12 +79,3 @@ class Backbone(nn.Module):
                 hidden = gpt.ln_f(hidden)
             states.update((index, row[1 : len(inputs[index])]) for index, row in zip(group, hidden, strict=True))
         return [states[index] for index in range(len(inputs))]
-
-
-def _add_lora(lm: CausalModel, rank: int) -> None:
-    try:
-        from peft import LoraConfig, inject_adapter_in_model
-    except ImportError:
-        raise ValueError("backbone.tuning=lora needs peft: install this package with its `lora` extra") from None
-    layers = ["c_attn", "c_proj", "c_fc"]
-    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=layers, fan_in_fan_out=True), lm)

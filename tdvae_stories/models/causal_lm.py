@@ -30,9 +30,9 @@ def _loading(name: str) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def load_model(name: str) -> CausalModel:
+def load_model(name: str, kind: Any = AutoModelForCausalLM, **options: Any) -> CausalModel:
     with _loading(name):
-        return AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, use_safetensors=True)
+        return kind.from_pretrained(name, dtype=torch.float32, use_safetensors=True, **options)
 
 
 def load_tokenizer(name: str) -> Tokenizer:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from tdvae_stories.models.adapters import check_fit
 from tdvae_stories.models.backbone import Backbone, BackboneConfig
 from tdvae_stories.models.causal_lm import tokenise
 from tdvae_stories.models.memory import Memory, MemoryConfig
@@ -75,13 +76,5 @@ class Stack(nn.Module):
         return {name: tensor for name, tensor in self.state_dict().items() if is_own(name)}
 
     def load_own_weights(self, weights: dict[str, Tensor]) -> None:
-        own = self.own_weights()
-        misshapen = {name for name in own.keys() & weights.keys() if own[name].shape != weights[name].shape}
-        faults = {
-            "missing": own.keys() - weights.keys(),
-            "unexpected": weights.keys() - own.keys(),
-            "misshapen": misshapen,
-        }
-        if found := [f"{len(names)} {fault}, such as {min(names)}" for fault, names in faults.items() if names]:
-            raise ValueError(f"the weights do not fit the settings: {'; '.join(found)}")
+        check_fit(self.own_weights(), weights)
         self.load_state_dict(weights, strict=False)

@@ -1,7 +1,7 @@
 """The statistics that Wilmot and Keller, and Han et al., report from people's ratings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-LABELS = ("before", "after", "vague")
+from tdvae_stories.text.time_order import after_accuracy, temporal_diversity
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,6 @@ class Rating:
     order: Sequence[str] | None = None
     """For each pair of neighbouring sentences: whether the first starts before or after the second, or vague."""
     requested: Sequence[str] | None = None
-
-
-def check_labels(labels: Iterable[str]) -> list[str]:
-    labels = [label.lower() for label in labels]
-    if unknown := set(labels) - set(LABELS):
-        raise ValueError(f"a time order is made of {', '.join(LABELS)}, not {min(unknown)!r}")
-    return labels
 
 
 def analyse(ratings: Sequence[Rating]) -> dict[str, Any]:
@@ -51,20 +44,15 @@ def analyse(ratings: Sequence[Rating]) -> dict[str, Any]:
 def _summary(ratings: list[Rating], systems: int) -> dict[str, float | None]:
     interest = fmean(rating.interest for rating in ratings)
     labels = [label for rating in ratings for label in rating.order or []]
-    where_after_was_asked = [
-        label
-        for rating in ratings
-        if rating.order and rating.requested
-        for label, asked in zip(rating.order, rating.requested, strict=True)
-        if asked == "after"
-    ]
+    pairs = [pair for r in ratings if r.order and r.requested for pair in zip(r.requested, r.order, strict=True)]
+    strict, relaxed = after_accuracy([asked for asked, _ in pairs], [label for _, label in pairs])
     return {
         "mean_rank": systems + 1 - interest,
         "mean_interest": interest,
         "mean_coherence": _mean([rating.coherence for rating in ratings if rating.coherence is not None]),
-        "temporal_diversity": _entropy(labels) if labels else None,
-        "strict_accuracy": _mean([label == "after" for label in where_after_was_asked]),
-        "relaxed_accuracy": _mean([label != "before" for label in where_after_was_asked]),
+        "temporal_diversity": temporal_diversity(labels) if labels else None,
+        "strict_accuracy": strict,
+        "relaxed_accuracy": relaxed,
     }
 
 
@@ -102,7 +90,7 @@ def _regression(ratings: Sequence[Rating]) -> dict[str, dict[str, float]] | None
     names = ("intercept", "coherence", "entropy", "after_count")
     rows = np.array(
         [
-            [rating.interest, 1, rating.coherence, _entropy(rating.order), rating.order.count("after")]
+            [rating.interest, 1, rating.coherence, temporal_diversity(rating.order), rating.order.count("after")]
             for rating in ratings
             if rating.order and rating.coherence is not None
         ]
@@ -114,10 +102,6 @@ def _regression(ratings: Sequence[Rating]) -> dict[str, dict[str, float]] | None
         name: {"coefficient": float(b), "p": float(p)}
         for name, b, p in zip(names, fit.params, fit.pvalues, strict=True)
     }
-
-
-def _entropy(labels: Sequence[str]) -> float:
-    return float(stats.entropy(list(Counter(labels).values()), base=2))
 
 
 def _mean(values: Sequence[float]) -> float | None:

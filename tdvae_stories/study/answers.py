@@ -6,10 +6,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tdvae_stories.study.analysis import Rating, check_labels
+from tdvae_stories.study.analysis import Rating
 from tdvae_stories.study.export import KEY_VERSION
 from tdvae_stories.text.files import TextFile
 from tdvae_stories.text.records import csv_records
+from tdvae_stories.text.time_order import check_labels
 
 _PLATFORM_PREFIX = re.compile(r"^(?:input|answer)\.")  # Mechanical Turk's
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from tdvae_stories.durable import replacing
-from tdvae_stories.study.analysis import check_labels
 from tdvae_stories.text.sentences import one_line
+from tdvae_stories.text.time_order import check_labels
 
 KEY_VERSION = 1
 QUESTIONS = ("rank", "coherence", "order")

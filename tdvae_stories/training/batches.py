@@ -18,7 +18,6 @@ class Batch:
     kind: str
     """story, language_model, memory or pairs."""
     blocks: list[Block]
-    """Empty where a rank has no more to validate, but has to keep step with the others."""
     seed: int
     """For dropout and the TD-VAE's samples."""
     features: list[Tensor] | None = None

@@ -1,7 +1,8 @@
 """The Lightning data module: corpora in, alternating kinds of batch out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tdvae_stories.text.splits import SPLITS
 from tdvae_stories.training.batches import Batch, Mixture, Source
 from tdvae_stories.training.corpus import Corpus, prepare_pairs, prepare_stories
 from tdvae_stories.training.features import Features, prepare_features
+from tdvae_stories.training.loaders import Loader, attached_trainer, held_out_loader, training_loader
 from tdvae_stories.training.module import BATCH_KINDS, StoryModule
 
 
@@ -39,39 +41,28 @@ class StoryDataModule(pl.LightningDataModule):
     def setup(self, stage: str) -> None:
         self._stories, self._pairs, self._features = self._open()
 
-    def train_dataloader(self) -> "Loader":
-        trainer = self._attached_trainer()
+    def train_dataloader(self) -> Loader:
+        trainer = attached_trainer(self)
         mixtures = [self._mixture(kind, "train") for kind in self._module.batch_kinds]
         one_pass = math.ceil(self._mixture("story", "train").batches_in_a_pass / trainer.world_size)
         length = self.config.training.batches_per_epoch or one_pass * len(mixtures)
 
-        def batches() -> Iterator[Batch]:
-            # The place is Lightning's own count, read as late as possible: a resumed run restores it after `iter`.
-            progress = trainer.fit_loop.epoch_loop.batch_progress
-            while progress.current.ready < length:
-                turn, kind = divmod(trainer.current_epoch * length + progress.current.ready, len(mixtures))
-                yield mixtures[kind][turn * trainer.world_size + trainer.global_rank]
+        def batch_at(place: int) -> Batch:
+            turn, kind = divmod(place, len(mixtures))
+            return mixtures[kind][turn * trainer.world_size + trainer.global_rank]
 
-        return Loader(batches, length)
+        return training_loader(trainer, length, batch_at)
 
-    def val_dataloader(self) -> "Loader":
+    def val_dataloader(self) -> Loader:
         return self._held_out("validation")
 
-    def test_dataloader(self) -> "Loader":
+    def test_dataloader(self) -> Loader:
         return self._held_out("test")
 
-    def _held_out(self, split: str) -> "Loader":
-        """The same batches whatever the number of ranks, dealt out among them."""
-        trainer, count = self._attached_trainer(), self.config.training.validation_batches
+    def _held_out(self, split: str) -> Loader:
+        count = self.config.training.validation_batches
         places = [place for kind in self._module.batch_kinds for place in self._mixture(kind, split).first(count)]
-        length = max(1, math.ceil(len(places) / trainer.world_size))
-
-        def batches() -> Iterator[Batch]:
-            own = places[trainer.global_rank :: trainer.world_size]
-            yield from (source.batch(number) for source, number in own)
-            yield from [Batch("story", [], 0)] * (length - len(own))
-
-        return Loader(batches, length)
+        return held_out_loader(attached_trainer(self), [partial(source.batch, number) for source, number in places])
 
     def _mixture(self, kind: str, split: str) -> Mixture:
         data, seed = self.config.data, [self.config.seed, BATCH_KINDS.index(kind), SPLITS.index(split)]
@@ -103,31 +94,6 @@ class StoryDataModule(pl.LightningDataModule):
 
     @property
     def _module(self) -> StoryModule:
-        module = self._attached_trainer().lightning_module
+        module = attached_trainer(self).lightning_module
         assert isinstance(module, StoryModule)
         return module
-
-    def _attached_trainer(self) -> pl.Trainer:
-        if self.trainer is None:
-            raise RuntimeError("batches depend on the module and the rank: pass this data module to a Trainer")
-        return self.trainer
-
-
-class Loader:
-    """With a length, Lightning does not read ahead, so its count of batches is the loader's place."""
-
-    def __init__(self, batches: Callable[[], Iterator[Batch]], length: int) -> None:
-        self._batches, self._length = batches, length
-
-    def __iter__(self) -> Iterator[Batch]:
-        return self._batches()
-
-    def __len__(self) -> int:
-        return self._length
-
-    # A loader with these two is one that Lightning trusts to resume. All its state is in the trainer.
-    def state_dict(self) -> dict[str, Any]:
-        return {}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        pass

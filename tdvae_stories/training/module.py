@@ -1,34 +1,32 @@
 """The Lightning module that trains the stack."""
 
-import math
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
-from itertools import islice
 from typing import Any, Self
 
-import pytorch_lightning as pl
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, nn
 
-from tdvae_stories.config import Config, config_from
+from tdvae_stories.config import Config
 from tdvae_stories.models.stack import PARTS
+from tdvae_stories.settings import settings_from
 from tdvae_stories.training import losses
 from tdvae_stories.training.batches import Batch
+from tdvae_stories.training.loss_module import LossModule
 from tdvae_stories.training.pair_classifier import PairClassifier
-from tdvae_stories.training.schedule import Plateau, rate_factor
 from tdvae_stories.training.stages import starting_model
 
-CHECKPOINT_VERSION = 1
 BATCH_KINDS = ("story", "language_model", "memory", "pairs")
 
 
-class StoryModule(pl.LightningModule):
+class StoryModule(LossModule):
     """Trains `self.model`, a `StoryModel`, on the batches of a `StoryDataModule`."""
+
+    kind = "planner"
 
     def __init__(self, config: Config | Mapping[str, Any]) -> None:
         super().__init__()
-        config = config_from(config if isinstance(config, Mapping) else asdict(config))
+        config = settings_from(Config, config)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(config.seed)
             self.model, self.config = starting_model(config)
@@ -42,9 +40,6 @@ class StoryModule(pl.LightningModule):
         for name, part in self.model.named_children():
             if name not in self.parts:
                 part.requires_grad_(False)
-        self.plateau = Plateau()
-        self._owes_validation = False
-        self._totals: dict[str, list[float]] = defaultdict(list)
         self.train()
 
     @property
@@ -73,147 +68,22 @@ class StoryModule(pl.LightningModule):
             part.train(mode and name in self.parts)
         return self
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        """The batch's loss terms by name. Its seed decides all that is random, so there is no generator to resume."""
-        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(batch.seed)
-            if batch.kind == "story":
-                return losses.story_losses(self.model, batch, self.parts)
-            if batch.kind == "language_model":
-                return losses.language_model_losses(self.model, batch)
-            if batch.kind == "memory":
-                return losses.memory_losses(self.model, batch)
-            assert self.pair_classifier is not None
-            return losses.pair_losses(self.model, batch, self.pair_classifier)
+    def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        if batch.kind == "story":
+            return losses.story_losses(self.model, batch, self.parts)
+        if batch.kind == "language_model":
+            return losses.language_model_losses(self.model, batch)
+        if batch.kind == "memory":
+            return losses.memory_losses(self.model, batch)
+        assert self.pair_classifier is not None
+        return losses.pair_losses(self.model, batch, self.pair_classifier)
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        terms = self.losses(batch)
-        values = torch.stack([term.detach().float() for term in terms.values()])
-        means = self.trainer.strategy.reduce(values, reduce_op="mean")  # so that all ranks stop together
-        for name, mean in zip(terms, means.tolist(), strict=True):
-            if not math.isfinite(mean):
-                raise FloatingPointError(f"the {name} loss is {mean} at step {self.global_step}; no weight was changed")
-            self.log(name, mean, prog_bar=True, batch_size=1)
-        loss = torch.stack(list(terms.values())).sum()
-        if self.trainer.world_size > 1:
-            # DDP wants a gradient for every weight at every step, and each kind of batch reaches only some.
-            loss = loss + 0 * sum(weight.flatten()[0] for weight in self.parameters() if weight.requires_grad)
-        return loss
-
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        if batch.blocks:
-            for name, term in self.losses(batch).items():
-                self._totals[name].append(term.item())
-
-    def on_validation_epoch_end(self) -> None:
-        loss = self._log_totals("val")
-        if loss is not None and self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            self.plateau.record(loss)
-            self.trainer.should_stop |= self._has_stalled()
-
-    def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self.validation_step(batch, batch_idx)
-
-    def on_test_epoch_end(self) -> None:
-        self._log_totals("test")
-
-    def _log_totals(self, prefix: str) -> float | None:
-        # Gathered as objects, because a rank may have seen no batch of some kind.
-        ranks = [dict(self._totals)] * self.trainer.world_size
-        if len(ranks) > 1:
-            distributed.all_gather_object(ranks, ranks[0])
-        self._totals.clear()
-        values = {name: [value for rank in ranks for value in rank.get(name, [])] for name in set().union(*ranks)}
-        means = {name: math.fsum(terms) / len(terms) for name, terms in sorted(values.items())}
-        if not means:
-            return None
-        means["loss"] = sum(means.values())
-        if "language_model" in means:
-            means["perplexity"] = math.exp(min(means["language_model"], 80))
-        for name, mean in means.items():
-            self.log(f"{prefix}/{name}", mean, prog_bar=name == "loss", sync_dist=True, reduce_fx="max")
-        return means["loss"]
-
-    def _has_stalled(self) -> bool:
-        patience = self.config.training.patience
-        return patience is not None and self.plateau.epochs_without_gain >= patience
-
-    def on_train_start(self) -> None:
-        if self._owes_validation:
-            # Resuming from an epoch's last batch, Lightning skips that epoch's validation, which the schedule needs.
-            self._owes_validation = False
-            self.eval()
-            with torch.no_grad(), self.trainer.precision_plugin.val_step_context():
-                for index, batch in enumerate(
-                    islice(self.trainer.val_dataloaders or [], int(sum(self.trainer.num_val_batches)))
-                ):
-                    self.validation_step(batch.to(self.device), index)
-            self.on_validation_epoch_end()
-        self.train()
-        self.trainer.should_stop |= self._has_stalled()
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        training = self.config.training
-        backbone = set(self.model.backbone.parameters())
-        rates = {False: training.learning_rate, True: training.backbone_learning_rate or training.learning_rate}
-        weights = [weight for weight in self.parameters() if weight.requires_grad]
-        groups = [
-            {"params": [weight for weight in weights if (weight in backbone) == is_backbone], "full_rate": rate}
-            for is_backbone, rate in rates.items()
+    def weights_by_rate(self) -> list[tuple[list[nn.Parameter], float]]:
+        ((weights, rate),), backbone = super().weights_by_rate(), set(self.model.backbone.parameters())
+        return [
+            ([weight for weight in weights if weight not in backbone], rate),
+            ([weight for weight in weights if weight in backbone], self.config.training.backbone_learning_rate or rate),
         ]
-        if training.optimizer == "sgd":
-            return torch.optim.SGD(
-                groups, momentum=training.momentum, nesterov=True, weight_decay=training.weight_decay
-            )
-        return torch.optim.AdamW(groups, betas=(training.momentum, 0.99), weight_decay=training.weight_decay)
 
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        steps = self.trainer.estimated_stepping_batches
-        factor = rate_factor(self.config.training, self.global_step, math.inf if steps < 0 else steps, self.plateau)
-        for group in optimizer.param_groups:
-            group["lr"] = group["full_rate"] * factor
-
-        gradients = {name: weight.grad for name, weight in self.named_parameters() if weight.grad is not None}
-        norms = torch.stack([gradient.norm() for gradient in gradients.values()]).tolist()
-        scaler_skips_overflow = getattr(self.trainer.precision_plugin, "scaler", None) is not None
-        for name, norm in zip(gradients, norms, strict=True):
-            if norm == 0:  # no loss reached it, so neither should momentum or decay
-                self.get_parameter(name).grad = None
-            elif not math.isfinite(norm) and not scaler_skips_overflow:
-                raise FloatingPointError(f"the gradient of {name} is {norm} at step {self.global_step}")
-
-    def configure_gradient_clipping(
-        self,
-        optimizer: torch.optim.Optimizer,
-        gradient_clip_val: float | None = None,
-        gradient_clip_algorithm: str | None = None,
-    ) -> None:
-        if gradient_clip_val is None:
-            torch.nn.utils.clip_grad_norm_(self.parameters(), self.config.training.clip_norm)
-        else:
-            self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        progress = self.trainer.fit_loop.epoch_loop.batch_progress
-        checkpoint["tdvae_stories"] = {
-            "format_version": CHECKPOINT_VERSION,
-            "plateau": asdict(self.plateau),
-            "owes_validation": progress.is_last_batch and progress.current.completed < progress.current.ready,
-        }
-        for name in self._borrowed_weights():
-            del checkpoint["state_dict"][name]
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        version = checkpoint.get("tdvae_stories", {}).get("format_version")
-        if version != CHECKPOINT_VERSION:
-            raise ValueError(f"the checkpoint has format version {version}; this release reads {CHECKPOINT_VERSION}")
-        self.plateau = Plateau(**checkpoint["tdvae_stories"]["plateau"])
-        self._owes_validation = checkpoint["tdvae_stories"]["owes_validation"]
-        checkpoint["state_dict"].update(self._borrowed_weights())
-
-    def _borrowed_weights(self) -> dict[str, Tensor]:
-        """A frozen GPT-2's weights, which a checkpoint leaves out."""
-        if self.config.backbone.tuning == "full":
-            return {}
-        own = self.model.own_weights()
-        return {f"model.{name}": tensor for name, tensor in self.model.state_dict().items() if name not in own}
+    def borrowed_weights(self) -> dict[str, Tensor]:
+        return {} if self.config.backbone.tuning == "full" else super().borrowed_weights()

@@ -5,7 +5,7 @@ Lightning steps its plateau scheduler after it writes an epoch's checkpoint, so 
 
 from dataclasses import dataclass
 
-from tdvae_stories.config import TrainingConfig
+from tdvae_stories.config import RunConfig
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Plateau:
             self.halvings += 1
 
 
-def rate_factor(config: TrainingConfig, step: int, total_steps: float, plateau: Plateau) -> float:
+def rate_factor(config: RunConfig, step: int, total_steps: float, plateau: Plateau) -> float:
     # A short run would otherwise end before it had warmed up.
     warmup = min(1.0, (step + 1) / max(1.0, min(config.warmup_steps, total_steps / 10)))
     if config.schedule == "plateau":

@@ -1,0 +1,57 @@
+"""Loaders that give each rank batches of its own, and resume at any batch."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pytorch_lightning as pl
+
+
+class Loader:
+    """With a length, Lightning does not read ahead, so its count of batches is the loader's place."""
+
+    def __init__(self, batches: Callable[[], Iterator[Any]], length: int) -> None:
+        self._batches, self._length = batches, length
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._batches()
+
+    def __len__(self) -> int:
+        return self._length
+
+    # A loader with these two is one that Lightning trusts to resume. All its state is in the trainer.
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        pass
+
+
+def training_loader(trainer: pl.Trainer, length: int, batch_at: Callable[[int], Any]) -> Loader:
+    """`batch_at` is given how many batches this rank has had since the run began."""
+
+    def batches() -> Iterator[Any]:
+        # The place is Lightning's own count, read as late as possible: a resumed run restores it after `iter`.
+        progress = trainer.fit_loop.epoch_loop.batch_progress
+        while progress.current.ready < length:
+            yield batch_at(trainer.current_epoch * length + progress.current.ready)
+
+    return Loader(batches, length)
+
+
+def held_out_loader(trainer: pl.Trainer, makers: Sequence[Callable[[], Any]]) -> Loader:
+    """The same batches whatever the number of ranks, dealt out among them. None fills a rank's short share."""
+    length = max(1, math.ceil(len(makers) / trainer.world_size))
+
+    def batches() -> Iterator[Any]:
+        own = makers[trainer.global_rank :: trainer.world_size]
+        yield from (make() for make in own)
+        yield from [None] * (length - len(own))
+
+    return Loader(batches, length)
+
+
+def attached_trainer(data: pl.LightningDataModule) -> pl.Trainer:
+    if data.trainer is None:
+        raise RuntimeError("batches depend on the module and the rank: pass this data module to a Trainer")
+    return data.trainer
