@@ -8,7 +8,7 @@ from torch import Tensor
 from tdvae_stories.models.planner import Planner
 from tdvae_stories.report.page import score_fragment, whole_page
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raise it when a score's definition changes, so that benchmarks do not reuse stored answers."""
 
 _REACH = 37  # sentences on each side, for a window of 75

@@ -65,16 +65,22 @@ def test_an_unfinished_opening_is_read_as_a_whole_sentence(model):
 @pytest.mark.parametrize(
     ("candidate", "density"),
     [
-        ("Ada's lamp fell.", 2 / 16),
+        ("Ada's lamp fell.", (1.2 + 1.2 + 0.2) / 10),
         ("It was not there.", 0),
-        ("lamp " + "so " * 19, 1 / 20),
-        ("So Ada found the lamp.", -0.2),
+        ("lamp " + "so " * 19, 1.2 / 20 - 0.08),
+        ("So Ada found the lamp.", -0.5),
     ],
 )
 def test_cohesion_rewards_the_storys_words_but_not_its_phrases(candidate, density, model):
     story = ["Then Ada found the lamp there."]
     (choice,) = model.generate(story, 1, writer=lambda *_: [candidate], cohesion=10).choices
     assert choice.score - model.rank(story, [candidate])[0] == pytest.approx(10 * density, abs=1e-3)
+
+
+def test_cohesion_does_not_reward_a_word_that_was_just_written(model):
+    story, script = ["Ada found the lamp."], ["The lamp was there.", "So was a lamp."]
+    result = model.generate(story, 2, writer=lambda so_far, _: [script[len(so_far) - 1]])
+    assert result.choices[1].score == pytest.approx(model.rank([*story, script[0]], script[1:])[0], abs=1e-3)
 
 
 def test_conditioning_changes_the_draws(model):

@@ -16,8 +16,12 @@ _RECENT = 75  # sentences that a candidate should not repeat
 _PARAPHRASE_COSINE = 0.8
 _PARAPHRASE_PENALTY = 40.0
 _COPY_PENALTY = 20.0
-_COPIED_COHESION = -0.2  # a lifted phrase must not pass for cohesion
-_LEAST_WORDS = 16  # a shorter sentence counts as this long, or "Mia nodded." would always win
+_COPIED_COHESION = -0.5  # a lifted phrase must not pass for cohesion
+# Chosen on Reddit stories whose prompts were held out of training.
+_JUST_WRITTEN = 4  # sentences, whose words earn nothing again
+_NEW_WORD, _STORY_WORD = 0.2, 1.2
+_LEAST_WORDS = 10  # a shorter sentence counts as this long, or "Mia nodded." would always win
+_AMPLE_WORDS, _WORDINESS_PENALTY = 12, 0.01  # the planner's logit favours long sentences
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Reading:
     """A story as the planner has read it."""
 
     sentences: list[str]
+    given: int
+    """How many of them were there before the search."""
     recent: Tensor
     """The latest sentences' vectors [S, E]."""
     state: Any
@@ -43,16 +49,14 @@ class Reranker:
 
     def read(self, sentences: list[str], vectors: Tensor) -> Reading:
         beliefs, state = self._planner.observe(vectors[None])
-        return Reading(
-            sentences, vectors[-_RECENT:], state, self._planner.predict(beliefs[0, -self._planner.max_jump :])
-        )
+        predictions = self._planner.predict(beliefs[0, -self._planner.max_jump :])
+        return Reading(sentences, len(sentences), vectors[-_RECENT:], state, predictions)
 
     def extend(self, story: Reading, sentence: str, vector: Tensor) -> Reading:
         beliefs, state = self._planner.observe(vector[None, None], story.state)
         predictions = torch.cat([story.predictions, self._planner.predict(beliefs[0])])[-self._planner.max_jump :]
-        return Reading(
-            [*story.sentences, sentence], torch.cat([story.recent, vector[None]])[-_RECENT:], state, predictions
-        )
+        recent = torch.cat([story.recent, vector[None]])[-_RECENT:]
+        return Reading([*story.sentences, sentence], story.given, recent, state, predictions)
 
     def scores(self, story: Reading, texts: list[str], vectors: Tensor) -> list[float]:
         expected = story.expected if self._settings.look_ahead else story.expected[:1]
@@ -79,9 +83,13 @@ def _copied_shares(story: Reading, texts: list[str]) -> list[float]:
 
 
 def _cohesion(story: Reading, texts: list[str], copied: list[float]) -> list[float]:
-    """How densely each text uses the story's content words, which a short vector cannot all hold."""
+    """How densely each text takes up the story's content words, which a short vector cannot all hold."""
     said = content_words(" ".join(story.sentences[-_RECENT:]))
-    return [
-        _COPIED_COHESION if share else len(content_words(text) & said) / max(len(words(text)), _LEAST_WORDS)
-        for text, share in zip(texts, copied, strict=True)
-    ]
+    just_said = content_words(" ".join(story.sentences[story.given :][-_JUST_WRITTEN:]))
+
+    def cohesion(text: str) -> float:
+        worth = sum(_STORY_WORD if word in said else _NEW_WORD for word in sorted(content_words(text) - just_said))
+        length = len(words(text))
+        return worth / max(length, _LEAST_WORDS) - _WORDINESS_PENALTY * max(0, length - _AMPLE_WORDS)
+
+    return [_COPIED_COHESION if share else cohesion(text) for text, share in zip(texts, copied, strict=True)]

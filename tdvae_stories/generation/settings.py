@@ -17,7 +17,7 @@ class SearchSettings:
     """Sampled at each step, shared out among the beam's paths."""
     score: str = "fit"
     """fit is the planner's own logit, less penalties for repeating. cosine is the paper's score."""
-    cohesion: float = 20.0
+    cohesion: float = 30.0
     """With the fit score: the weight of taking up the story's own names and things, in new words."""
     look_ahead: bool = False
     """Also compare a sentence with the jumpy predictions made at the points before it."""
