@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint planners
+.PHONY: install demo test lint planners flashbacks
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
@@ -15,7 +15,7 @@ demo: $(INSTALLED)
 	$(BIN)/tdvae-stories score examples/lighthouse.txt
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -41,3 +41,30 @@ planners: $(INSTALLED)
 	$(call bundle,memory,tdvae)
 	$(call bundle,lstm,lstm)
 	$(call bundle,transformer,transformer)
+
+# Retrain the bundled labeller and flashback adapters: `make flashbacks DATA=folder`. See docs/flashbacks.md.
+FLASHBACK_RUNS ?= runs/flashbacks
+ROC = $(DATA)/rocstories/train.csv.gz
+PAIRS = $(addprefix $(DATA)/temporal/,matres_timebank.jsonl.gz matres_aquaint.jsonl.gz story_pairs.jsonl.gz)
+STORYLINES = $(addprefix $(FLASHBACK_RUNS)/,ordinary.jsonl flashbacks.jsonl prompts.jsonl)
+storylines = $(BIN)/tdvae-stories storylines --labeller $(FLASHBACK_RUNS)/labeller-half --output $@
+
+$(FLASHBACK_RUNS)/labeller-half: | $(INSTALLED)
+	$(BIN)/tdvae-stories train-labeller --resume --output $(FLASHBACK_RUNS)/labeller $(PAIRS) \
+		"data.corpora=[$(ROC)]" data.max_stories=12000 trainer.precision=bf16-mixed
+	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/labeller/last.ckpt $@
+
+$(FLASHBACK_RUNS)/ordinary.jsonl: | $(FLASHBACK_RUNS)/labeller-half
+	$(storylines) $(ROC) --stories 4500
+
+$(FLASHBACK_RUNS)/flashbacks.jsonl: | $(FLASHBACK_RUNS)/labeller-half
+	$(storylines) $(ROC) --only-flashbacks
+
+$(FLASHBACK_RUNS)/prompts.jsonl: | $(FLASHBACK_RUNS)/labeller-half
+	$(storylines) $(REDDIT) --stories 400 --sentences 8
+
+flashbacks: $(STORYLINES)
+	$(BIN)/tdvae-stories train-flashback --resume --config configs/flashback/bundled.yaml \
+		--output $(FLASHBACK_RUNS)/writer $(STORYLINES)
+	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/labeller/last.ckpt tdvae_stories/pretrained/labeller
+	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/writer/last.ckpt tdvae_stories/pretrained/flashback

@@ -6,6 +6,7 @@ python benchmarks/fine_tuning.py configs/distilgpt2.yaml reddit_train.jsonl.gz
 import argparse
 
 import pytorch_lightning as pl
+import torch
 
 from tdvae_stories import StoryDataModule, StoryModule, load_config
 
@@ -21,6 +22,11 @@ def main() -> None:
     history = []
 
     class Record(pl.Callback):
+        def on_sanity_check_start(self, *_: object) -> None:
+            # No weight moves, but the vectors get standardised. Until then they are small, and easy to reconstruct.
+            with torch.no_grad():
+                module.train().losses(next(iter(data.train_dataloader())))
+
         def on_validation_end(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
             history.append({name: float(value) for name, value in trainer.callback_metrics.items()})
 

@@ -1,11 +1,15 @@
+import sys
+import warnings
 from pathlib import Path
 
 import pytest
 import tiny
+import tiny_flashback
 import torch
 from hypothesis import settings
 
 from tdvae_stories import StoryModel
+from tdvae_stories.cli import main
 
 settings.register_profile("quick", max_examples=150, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -61,3 +65,36 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real corpora are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def bart(tmp_path_factory):
+    """The folder of a tiny BART. A tiny BERT stands beside it."""
+    torch.manual_seed(0)
+    return tiny_flashback.write_models(tmp_path_factory.mktemp("tiny-flashback")) / "bart"
+
+
+@pytest.fixture(scope="session")
+def storylines(tmp_path_factory):
+    return tiny_flashback.write_corpus(tmp_path_factory.mktemp("storylines") / "storylines.jsonl")
+
+
+@pytest.fixture(scope="session")
+def parser():
+    pytest.importorskip("en_core_web_sm", reason="needs `python -m spacy download en_core_web_sm`")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Standard output, or the message that the command failed with."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
+
+    def cli(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["tdvae-stories", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        assert bool(ending.value.code) == fails, ending.value.code
+        return ending.value.code if fails else capsys.readouterr().out
+
+    return cli

@@ -7,7 +7,7 @@ import pytest
 import tiny
 
 from tdvae_stories import StoryModel, split_sentences
-from tdvae_stories.model_folder import BUNDLED
+from tdvae_stories.folder_format import BUNDLED
 
 STORY = split_sentences((Path(__file__).parents[1] / "examples" / "lighthouse.txt").read_text(encoding="utf-8"))
 SOUND = [sentence for sentence in STORY if "quarterly" not in sentence]
@@ -39,4 +39,5 @@ def test_the_baselines_share_its_encoder(kind, bundled):
 
 
 def test_the_weights_stay_small():
-    assert 1e6 < sum(path.stat().st_size for path in BUNDLED.glob("*/*.safetensors")) < 30e6
+    for models, limit in ((["tdvae", "lstm", "transformer"], 30e6), (["flashback", "labeller"], 20e6)):
+        assert 1e6 < sum(path.stat().st_size for name in models for path in (BUNDLED / name).iterdir()) < limit

@@ -2,31 +2,13 @@ import io
 import json
 import subprocess
 import sys
-import warnings
 
 import pytest
 import tiny
 
 from tdvae_stories import StoryModel
-from tdvae_stories.cli import main
 
 TEXT = " ".join(tiny.sentences(0))
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
-    """Standard output, or the message that the command failed with."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
-
-    def cli(*arguments, fails=False):
-        monkeypatch.setattr(sys, "argv", ["tdvae-stories", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        assert bool(ending.value.code) == fails, ending.value.code
-        return ending.value.code if fails else capsys.readouterr().out
-
-    return cli
 
 
 def test_train_then_generate_score_and_benchmark(cli, gpt2, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ SHOWS = {
     "find_the_odd_sentence": r"\A.*quarterly sales",
     "plug_in_a_planner": r"\d\.\d+\n\Z",
     "rerank_another_model": r"\A\S.*\nAt the top of the stairs",
+    "write_a_flashback": r"\AMia opened the shop.\n.*flashback",
     "train_on_your_corpus": r"contrastive[=:]",
 }
 

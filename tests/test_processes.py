@@ -8,31 +8,28 @@ from pathlib import Path
 
 import pytest
 import tiny
+import tiny_flashback
 import torch
 
 from tdvae_stories import StoryDataModule, StoryModule
 
-RECIPE = (
-    *("backbone.tuning=full", "memory.enabled=true", "encoder.dropout=0.1", "training.checkpoint_steps=2"),
+RECIPE = ("backbone.tuning=full", "memory.enabled=true", "encoder.dropout=0.1")
+RUN = (
     *("training.batches_per_epoch=9", "trainer.max_epochs=2", "trainer.accumulate_grad_batches=2"),
-    *("trainer.accelerator=cpu", "training.validation_batches=1"),
+    *("trainer.accelerator=cpu", "training.validation_batches=1", "training.checkpoint_steps=2"),
 )
+TWO_RANKS = ("trainer.devices=2", "trainer.strategy=ddp")
 
 
 def train(folder, gpt2, corpus, processes, kill=None):
+    settings = tiny.settings(gpt2, *RECIPE, *RUN, *(TWO_RANKS if processes == 2 else []))
+    return launch(folder, ["train", corpus, *settings], kill)
+
+
+def launch(folder, arguments, kill=None):
     folder.mkdir(exist_ok=True)
-    ranks = ["trainer.devices=2", "trainer.strategy=ddp"] if processes == 2 else []
-    settings = tiny.settings(gpt2, *RECIPE, *ranks, f"data.cache_dir={folder / 'cache'}")
-    command = [
-        Path(__file__).with_name("spy_train.py"),
-        "train",
-        corpus,
-        *settings,
-        "-o",
-        folder / "run",
-        "--resume",
-        "--json",
-    ]
+    command = [Path(__file__).with_name("spy_train.py"), *arguments, f"data.cache_dir={folder / 'cache'}"]
+    command += ["-o", folder / "run", "--resume", "--json"]
     environment = os.environ | {"NOTES": str(folder), "OMP_NUM_THREADS": "1"} | ({"KILL": kill} if kill else {})
     result = subprocess.run(
         [sys.executable, *command], env=environment, capture_output=True, text=True, start_new_session=True, timeout=240
@@ -94,6 +91,19 @@ def test_a_killed_run_resumes_to_the_same_batches_and_weights(processes, kill, w
     train(tmp_path, gpt2, corpus, processes)
     for rank in range(processes):
         resumed = batches(tmp_path, rank)
-        assert kill != "SIGTERM:5" or resumed[0][0] == 6  # one process saves on its way out
+        assert "SIGKILL" in kill or resumed[0][0] > int(kill.partition(":")[2])  # saved on the way out
         assert 0 < resumed[0][0] < 17 and resumed == batches(whole, rank)[resumed[0][0] :]
         tiny.assert_same_weights(*(torch.load(folder / f"weights-{rank}.pt") for folder in (tmp_path, whole)))
+
+
+def test_two_ranks_train_flashbacks_and_resume_to_the_same_weights(bart, storylines, tmp_path):
+    recipe = ("training.storylines=mixture", "training.mixture_mu=4", "training.reward=weighted")
+    settings = tiny_flashback.settings(bart, *recipe, *RUN, *TWO_RANKS, "training.batches_per_epoch=5")
+    whole, cut, arguments = tmp_path / "whole", tmp_path / "cut", ["train-flashback", storylines, *settings]
+    launch(whole, arguments)
+    launch(cut, arguments, kill="SIGTERM:6")
+    assert not list(cut.glob("weights-*"))
+    launch(cut, arguments)
+    assert batches(cut, 0) == batches(whole, 0) != batches(whole, 1) == batches(cut, 1)
+    for path in (whole / "weights-1.pt", cut / "weights-0.pt", cut / "weights-1.pt"):
+        tiny.assert_same_weights(torch.load(path), torch.load(whole / "weights-0.pt"))

@@ -12,6 +12,7 @@ from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.corpus import Block
 
 CONFIGS = Path(__file__).parents[1] / "configs"
+PLANNER_CONFIGS = sorted(set(CONFIGS.rglob("*.yaml")) - set(CONFIGS.glob("flashback/*")))
 EVERYTHING = ("backbone.tuning=full", "memory.enabled=true")
 BLOCKS = [Block([[4, 8], [15, 0, 16], [23]], label=0), Block([[42, 5], [7]], label=5)]
 
@@ -178,7 +179,7 @@ def test_the_rate_halves_without_gain_and_then_the_run_stops(fit, monkeypatch):
     assert rates == [1, 1, 1, 0.5, 0.5, 0.25, 0.125]
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.rglob("*.yaml")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("path", PLANNER_CONFIGS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_shipped_config_steps(path, fit):
     module, metrics = fit("training.batches_per_epoch=4", "training.start_from=null", path=path)
     assert math.isfinite(metrics["val/loss"])

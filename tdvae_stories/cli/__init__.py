@@ -5,10 +5,10 @@ import warnings
 
 import typer
 
-from tdvae_stories.cli import benchmark, study, train, use
+from tdvae_stories.cli import benchmark, flashback, flashback_benchmark, study, train, use
 
 app = typer.Typer(
-    help="Continue stories, find the sentences that do not fit, and train the planner behind both.",
+    help="Continue stories, find the sentences that do not fit, write flashbacks, and train the models behind them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -16,8 +16,16 @@ app = typer.Typer(
 )
 app.command()(use.generate)
 app.command()(use.score)
+app.command()(flashback.flashback)
+app.command()(flashback.order)
+app.command()(flashback.storylines)
 app.command()(train.train)
+app.command()(train.train_flashback)
+app.command()(train.train_labeller)
 app.command()(train.export)
+benchmark.app.command()(flashback_benchmark.flashback)
+benchmark.app.command()(flashback_benchmark.labeller)
+benchmark.app.command()(flashback_benchmark.events)
 app.add_typer(benchmark.app, name="benchmark")
 app.add_typer(study.app, name="study")
 

@@ -1,0 +1,61 @@
+"""What the labeller and the flashback model share: a base model known by name, and weights of their own in a folder."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from tdvae_stories.folder_format import FolderFormat, portable_name, weights_file
+from tdvae_stories.models.adapters import check_fit
+from tdvae_stories.settings import settings_from
+
+_CARD = """---
+library_name: tdvae_stories
+base_model: {name}
+---
+
+This folder holds {holds} over `{name}`. Its settings are in `config.json`.
+
+Before you share it, add here what it was trained on and how it scores. Saving again keeps this card.
+"""
+
+
+class AdaptedModel(nn.Module):
+    _format: FolderFormat
+    _schema: type[Any]
+    """The training's settings, whose `model` section builds this model."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.config = config
+
+    @classmethod
+    def _load(cls, source: str | Path) -> Self:
+        with cls._format.opened(source) as (manifest, files):
+            weights = safetensors.torch.load_file(files["weights"])
+            model = cls(settings_from(cls._schema, {"model": manifest["model"]}).model)
+            model.load_own_weights(weights)
+        return model.eval()
+
+    def save_pretrained(self, folder: str | Path, *, half: bool = False) -> None:
+        """`half` rounds the stored weights to 16 bits."""
+        settings = asdict(self.config) | {"name": portable_name(self.config.name)}
+        card = _CARD.format(name=self.config.name, holds=self._format.holds)
+        self._format.save(Path(folder).expanduser(), {"model": settings}, weights_file(self.own_weights(), half), card)
+
+    def own_weights(self) -> dict[str, Tensor]:
+        return {name: weight.detach() for name, weight in self.named_parameters() if self._is_own(name)}
+
+    def load_own_weights(self, weights: dict[str, Tensor]) -> None:
+        check_fit(self.own_weights(), weights)
+        self.load_state_dict(weights, strict=False)
+
+    def _is_own(self, name: str) -> bool:
+        raise NotImplementedError
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device

@@ -1,0 +1,96 @@
+"""One BART: its loss on a target, and its output in a given form."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForSeq2SeqLM, GenerationConfig, LogitsProcessorList
+
+from tdvae_stories.flashback.config import WriterConfig
+from tdvae_stories.flashback.grammar import Form, Grammar
+from tdvae_stories.models.adapters import add_lora
+from tdvae_stories.models.causal_lm import load_model
+from tdvae_stories.models.inference import inference
+from tdvae_stories.models.ragged import Tokens, pad_tokens
+
+
+class Bart(nn.Module):
+    def __init__(self, config: WriterConfig, grammar: Grammar) -> None:
+        super().__init__()
+        dropouts = dict.fromkeys(("dropout", "attention_dropout", "activation_dropout"), config.dropout)
+        self.lm, self._grammar = load_model(config.name, AutoModelForSeq2SeqLM, **dropouts), grammar
+        self.lm.generation_config = GenerationConfig()  # BART's own forces a first token and bans repeated trigrams
+        if config.tuning == "lora":
+            add_lora(self.lm, config.lora_rank)
+        self._start = [self.lm.config.decoder_start_token_id, self.lm.config.bos_token_id]
+        self.room: int = self.lm.config.max_position_embeddings - len(self._start) - 1
+        """The most tokens in a source or a target."""
+
+    def token_losses(
+        self, sources: Sequence[Tokens], targets: Sequence[Tokens], given: Sequence[int] | None = None
+    ) -> list[Tensor]:
+        """For each target's tokens. The first `given` of each are read by the decoder, and not scored."""
+        scored = [target[count:] for target, count in zip(targets, given or [0] * len(targets), strict=True)]
+        return _losses(self._logits(sources, targets, [len(tokens) for tokens in scored]), scored)
+
+    def sample_log_probs(self, sources: Sequence[Tokens], forms: Sequence[Form], samples: Sequence[Tokens]) -> Tensor:
+        """[B]: how likely `write` is to sample each, at temperature 1."""
+        log_probs = self._logits(sources, samples, [len(sample) for sample in samples]).log_softmax(-1)
+        steps = [(form, own[:place]) for form, own in zip(forms, samples, strict=True) for place in range(len(own))]
+        constrained = self._grammar.constrain(log_probs, *zip(*steps, strict=True))
+        return -torch.stack([losses.sum() for losses in _losses(constrained, samples)])
+
+    def write(
+        self,
+        sources: Sequence[Tokens],
+        forms: Sequence[Form],
+        beam: int = 1,
+        temperature: float = 0.0,
+        generators: Sequence[torch.Generator | None] | None = None,
+    ) -> list[Tokens]:
+        """By beam search, or, at a temperature above 0, by sampling with each row's own generator."""
+        beam, config = 1 if temperature else beam, self.lm.config
+
+        def constrain(tokens: Tensor, scores: Tensor) -> Tensor:
+            rows, written = [form for form in forms for _ in range(beam)], tokens[:, len(self._start) :].tolist()
+            scores = self._grammar.constrain(scores.log_softmax(-1), rows, written)
+            if temperature:  # the best after Gumbel noise is a sample
+                uniform = [torch.rand(scores.shape[1], generator=own) for own in generators or [None] * len(forms)]
+                scores = scores / temperature - (-torch.stack(uniform).to(scores.device).log()).log()
+            return scores
+
+        options = GenerationConfig(
+            do_sample=False,
+            num_beams=beam,
+            max_new_tokens=max(form.room for form in forms) + 1,
+            decoder_start_token_id=self._start[0],
+            eos_token_id=config.eos_token_id,
+            pad_token_id=config.pad_token_id,
+            **({"early_stopping": True} if beam > 1 else {}),
+        )
+        with inference(self):
+            outputs = self.lm.generate(
+                **self._encoder_inputs(sources),
+                decoder_input_ids=torch.tensor([self._start] * len(sources), device=self.lm.device),
+                generation_config=options,
+                logits_processor=LogitsProcessorList([constrain]),
+            )
+        return [row[: row.index(config.eos_token_id)] for row in outputs[:, len(self._start) :].tolist()]
+
+    def _logits(self, sources: Sequence[Tokens], targets: Sequence[Tokens], counts: Sequence[int]) -> Tensor:
+        """[sum of counts, V], for each target's last tokens. Padding never reaches the output layer."""
+        inputs = [[*self._start, *target[:-1]] for target in targets]
+        states = self.lm.model(
+            **self._encoder_inputs(sources), decoder_input_ids=pad_tokens(inputs, self.lm.device), use_cache=False
+        ).last_hidden_state
+        rows = [own[len(read) - count : len(read)] for own, read, count in zip(states, inputs, counts, strict=True)]
+        return (self.lm.lm_head(torch.cat(rows)) + self.lm.final_logits_bias).float()
+
+    def _encoder_inputs(self, sources: Sequence[Tokens]) -> dict[str, Tensor]:
+        mask = pad_tokens([[1] * len(source) for source in sources], self.lm.device)
+        return {"input_ids": pad_tokens(sources, self.lm.device), "attention_mask": mask}
+
+
+def _losses(logits: Tensor, targets: Sequence[Tokens]) -> list[Tensor]:
+    labels = torch.tensor([token for target in targets for token in target], device=logits.device)
+    return list(nn.functional.cross_entropy(logits, labels, reduction="none").split([len(own) for own in targets]))

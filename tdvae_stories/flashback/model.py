@@ -1,0 +1,169 @@
+"""The flashback model as its users meet it: strings in, stories out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from tdvae_stories.flashback.labeller import TemporalLabeller, find_storylines
+from tdvae_stories.flashback.plan_and_write import PlanAndWrite
+from tdvae_stories.flashback.spelling import Request
+from tdvae_stories.flashback.storyline import Storyline
+from tdvae_stories.generation.whole_sentence import closed
+from tdvae_stories.generation.writers import seeded
+from tdvae_stories.models.ragged import Tokens
+from tdvae_stories.story_model import StoryModel
+from tdvae_stories.text.sentences import split_sentences
+from tdvae_stories.text.time_order import check_labels
+
+Order = Iterable[str] | str
+_ROWS_AT_ONCE = 64
+_LONGEST_TEXT = 5000  # characters
+_MOST = 100  # beams, or stories to choose from
+_LEAST_VARIETY = 0.7  # the temperature of the storylines that `best_of` adds
+
+
+@dataclass(frozen=True)
+class FlashbackStory:
+    sentences: list[str]
+    """One for each event. The opening, if one was given, is the first."""
+    storyline: Storyline
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.sentences)
+
+    @property
+    def flashbacks(self) -> list[int]:
+        """The indices of the sentences that were asked to go back in time."""
+        return [index for index, label in enumerate(self.storyline.order, 1) if label == "after"]
+
+
+@dataclass(frozen=True)
+class Decoding:
+    beam: int = 4
+    storyline_temperature: float = 0.0
+    story_temperature: float = 0.0
+    """A temperature of 0 is beam search, and any other is sampling."""
+
+    def __post_init__(self) -> None:
+        _check_count("beam", self.beam)
+        for name in ("storyline_temperature", "story_temperature"):
+            if getattr(self, name) != 0 and not 0.01 <= getattr(self, name) <= 10:
+                raise ValueError(f"{name} should be 0, or from 0.01 to 10, not {getattr(self, name)}")
+
+
+class FlashbackModel(PlanAndWrite):
+    """Plans one event a sentence in the time order that you ask for, and writes the story."""
+
+    @classmethod
+    def from_pretrained(cls, source: str | Path = "flashback") -> Self:
+        """The bundled model, or a folder, or a Hub id."""
+        return cls._load(source)
+
+    def generate(
+        self,
+        text: str,
+        order: Order = ("after", "before", "before", "before"),
+        seed: int | None = None,
+        *,
+        prompt: bool = False,
+        best_of: int = 1,
+        labeller: TemporalLabeller | None = None,
+        planner: StoryModel | None = None,
+        **decoding: Any,
+    ) -> FlashbackStory:
+        """Write a story of one sentence more than `order` has entries. The same seed gives the same story.
+
+        Args:
+            text: The opening sentence.
+            order: For each sentence but the last: it starts before the next, after it, or vague. So the sentence that
+                follows an "after" is a flashback.
+            prompt: `text` is a writing prompt, and no part of the story.
+            best_of: Write this many, and keep the one whose order `labeller` finds nearest to the request and, of
+                those, that `planner` finds most coherent. Both default to the bundled ones.
+            decoding: beam, storyline_temperature and story_temperature.
+        """
+        _check_count("best_of", best_of)
+        request, settings = self.request(text, order, prompt), Decoding(**decoding)
+        stories = self.fulfil([request], [seed], settings)
+        if best_of == 1:
+            return stories[0]
+        temperature = max(settings.storyline_temperature, _LEAST_VARIETY)
+        varied = Decoding(settings.beam, temperature, settings.story_temperature)
+        seeds = torch.randint(2**62, (best_of - 1,), generator=seeded(seed)).tolist()
+        stories += self.fulfil([request] * len(seeds), seeds, varied)
+        labeller = labeller or TemporalLabeller.from_pretrained().to(self.device)
+        return best_story(stories, labeller, planner or StoryModel.from_pretrained().to(self.device))
+
+    def generate_many(
+        self,
+        texts: Sequence[str],
+        orders: Sequence[Order],
+        seeds: Sequence[int | None] | None = None,
+        *,
+        prompt: bool = False,
+        **decoding: Any,
+    ) -> list[FlashbackStory]:
+        """`generate` for several stories at once, which is quicker than one by one."""
+        seeds = [None] * len(texts) if seeds is None else seeds
+        if isinstance(texts, str) or not len(texts) == len(orders) == len(seeds):
+            raise ValueError("give a list of texts, as many orders, and as many seeds or none")
+        requests = [self.request(text, order, prompt) for text, order in zip(texts, orders, strict=True)]
+        return self.fulfil(requests, seeds, Decoding(**decoding))
+
+    def request(self, text: str, order: Order, is_prompt: bool) -> Request:
+        request = checked_request(text, order, is_prompt)
+        if (events := len(request.order) + 1) > (most := self.most_events(request)):
+            raise ValueError(f"after this text the model has room for {max(most, 0)} events, not {events}")
+        return request
+
+    def fulfil(self, requests: list[Request], seeds: Sequence[int | None], settings: Decoding) -> list[FlashbackStory]:
+        stories: list[FlashbackStory] = []
+        size, generators = max(1, _ROWS_AT_ONCE // settings.beam), [seeded(seed) for seed in seeds]
+        for start in range(0, len(requests), size):
+            batch, options = requests[start : start + size], {"generators": generators[start : start + size]}
+            plans = self.plan(batch, beam=settings.beam, temperature=settings.storyline_temperature, **options)
+            written = self.write(batch, plans, beam=settings.beam, temperature=settings.story_temperature, **options)
+            stories += map(self._story, batch, plans, written)
+        return stories
+
+    def _story(self, request: Request, plan: Tokens, written: Tokens) -> FlashbackStory:
+        sentences = [closed((split_sentences(piece) or [piece])[0]) for piece in self.spelling.pieces(written)]
+        if not request.is_prompt:
+            sentences[0] = request.text
+        return FlashbackStory(sentences, self.spelling.read_storyline(plan, request.order))
+
+
+def checked_request(text: str, order: Order, is_prompt: bool) -> Request:
+    what, labels = "prompt" if is_prompt else "opening", check_labels(order)
+    if not isinstance(text, str):
+        raise TypeError(f"the {what} should be a string, not {type(text).__name__}")
+    if len(text) > _LONGEST_TEXT:
+        raise ValueError(f"the {what} has {len(text):,} characters, and the limit is {_LONGEST_TEXT:,}")
+    if not (sentences := split_sentences(text)):
+        raise ValueError(f"the {what} is empty: it holds no sentence")
+    if is_prompt:
+        return Request(" ".join(sentences), labels, is_prompt=True)
+    if len(sentences) > 1:
+        raise ValueError(f"the opening should be one sentence, not {len(sentences)}; a longer text can be a prompt")
+    if not labels:
+        raise ValueError("the order is empty: give before, after or vague for each sentence to add")
+    return Request(closed(sentences[0]), labels)
+
+
+def best_story(stories: Sequence[FlashbackStory], labeller: TemporalLabeller, planner: StoryModel) -> FlashbackStory:
+    def merit(story: FlashbackStory, found: Storyline) -> tuple[int, float]:
+        pairs = zip(story.storyline.order, found.order, strict=True)
+        misplaced = sum((asked == "after") != (label == "after") for asked, label in pairs)
+        return -misplaced, planner.score(story.sentences).coherence
+
+    merits = list(map(merit, stories, find_storylines([story.sentences for story in stories], labeller)))
+    return stories[merits.index(max(merits))]
+
+
+def _check_count(name: str, value: int) -> None:
+    if not isinstance(value, int) or not 1 <= value <= _MOST:
+        raise ValueError(f"{name} should be a whole number from 1 to {_MOST}, not {value!r}")

@@ -1,0 +1,76 @@
+"""Two BARTs: one plans a storyline, and the other writes the story from it. All in tokens."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+
+from tdvae_stories.flashback.adapted import AdaptedModel
+from tdvae_stories.flashback.bart import Bart
+from tdvae_stories.flashback.config import FlashbackConfig, WriterConfig
+from tdvae_stories.flashback.grammar import TOKENS_RESERVED_A_PIECE, Form, Grammar
+from tdvae_stories.flashback.spelling import Request, Spelling
+from tdvae_stories.folder_format import FolderFormat
+from tdvae_stories.models.causal_lm import load_tokenizer
+from tdvae_stories.models.ragged import Tokens
+
+_LONGEST_FIELD = 12  # tokens
+_LONGEST_SENTENCE = 60
+
+
+class PlanAndWrite(AdaptedModel):
+    _format = FolderFormat("tdvae_stories.flashback", 1, "a flashback model", ["flashback"])
+    _schema = FlashbackConfig
+
+    def __init__(self, config: WriterConfig) -> None:
+        super().__init__(config)
+        tokenizer = load_tokenizer(config.name)
+        self.spelling = Spelling(tokenizer, config.markers)
+        grammar = Grammar(tokenizer, self.spelling.separators)
+        self.storyline, self.story = Bart(config, grammar), Bart(config, grammar)
+
+    def most_events(self, request: Request) -> int:
+        """That BART's window holds after this opening or prompt."""
+        return self._storyline_room(request) // (3 * TOKENS_RESERVED_A_PIECE)
+
+    def plan(self, requests: Sequence[Request], **decoding: Any) -> list[Tokens]:
+        return self.storyline.write(self._masked(requests), self._storyline_forms(requests), **decoding)
+
+    def write(self, requests: Sequence[Request], plans: Sequence[Tokens], **decoding: Any) -> list[Tokens]:
+        forms = []
+        for request in requests:
+            ends = self.spelling.markers(request.order)
+            forms.append(
+                Form(ends, [True] * len(ends), _LONGEST_SENTENCE, self.story.room, self.spelling.given(request))
+            )
+        return self.story.write(list(map(self.spelling.source, requests, plans)), forms, **decoding)
+
+    def plan_losses(self, requests: Sequence[Request], plans: Sequence[Tokens]) -> list[Tensor]:
+        return self.storyline.token_losses(self._masked(requests), plans)
+
+    def plan_log_probs(self, requests: Sequence[Request], plans: Sequence[Tokens]) -> Tensor:
+        return self.storyline.sample_log_probs(self._masked(requests), self._storyline_forms(requests), plans)
+
+    def story_losses(
+        self, requests: Sequence[Request], plans: Sequence[Tokens], stories: Sequence[Tokens]
+    ) -> list[Tensor]:
+        """Of each story's tokens after its opening."""
+        given = [len(self.spelling.given(request)) for request in requests]
+        return self.story.token_losses(list(map(self.spelling.source, requests, plans)), stories, given)
+
+    def _masked(self, requests: Sequence[Request]) -> list[Tokens]:
+        return [self.spelling.source(request, self.spelling.masked(request.order)) for request in requests]
+
+    def _storyline_forms(self, requests: Sequence[Request]) -> list[Form]:
+        forms = []
+        for request in requests:
+            ends, only_triggers = self.spelling.field_ends(request.order), [True, False, False]
+            forms.append(Form(ends, only_triggers * (len(ends) // 3), _LONGEST_FIELD, self._storyline_room(request)))
+        return forms
+
+    def _storyline_room(self, request: Request) -> int:
+        """The story model has to read it too."""
+        return self.story.room - len(self.spelling.source(request, []))
+
+    def _is_own(self, name: str) -> bool:
+        return self.config.tuning == "full" or ".lora_" in name

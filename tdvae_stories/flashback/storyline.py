@@ -1,0 +1,43 @@
+"""A story's plan: one event a sentence, and how each is ordered against the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Event:
+    trigger: str
+    first: str = ""
+    second: str = ""
+    """The first and second arguments. Either may be empty."""
+    start: int | None = field(default=None, compare=False, repr=False)
+    """Where the trigger stands in its sentence, in characters."""
+
+    @property
+    def fields(self) -> list[str]:
+        return [self.trigger, self.first, self.second]
+
+    def __str__(self) -> str:
+        return " ; ".join(self.fields)
+
+
+@dataclass(frozen=True)
+class Storyline(Sequence[Event]):
+    """A sequence of events."""
+
+    events: list[Event]
+    order: list[str]
+    """For each event but the last: it starts before the next one, after it (the next is a flashback), or vague."""
+
+    def __post_init__(self) -> None:
+        if len(self.events) != len(self.order) + 1:
+            raise ValueError(f"{len(self.events)} events do not go with an order of {len(self.order)} labels")
+
+    def __getitem__(self, index: int) -> Event:  # type: ignore[override]
+        return self.events[index]
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def __str__(self) -> str:
+        return "".join(f"{event}<{label}>" for event, label in zip(self.events, [*self.order, "eoe"], strict=True))
