@@ -55,7 +55,7 @@ $(FLASHBACK_RUNS)/labeller-half: | $(INSTALLED)
 	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/labeller/last.ckpt $@
 
 $(FLASHBACK_RUNS)/ordinary.jsonl: | $(FLASHBACK_RUNS)/labeller-half
-	$(storylines) $(ROC) --stories 4500
+	$(storylines) $(ROC) --stories 3000
 
 $(FLASHBACK_RUNS)/flashbacks.jsonl: | $(FLASHBACK_RUNS)/labeller-half
 	$(storylines) $(ROC) --only-flashbacks

@@ -3,13 +3,13 @@ model:
   dropout: 0.0 # a story is met once or twice
 data:
   batch_size: 8
-  flashback_share: 0.7
+  flashback_share: 0.6
   max_words: 80
 training:
   learning_rate: 1.0e-3
   clip_norm: 1.0
   warmup_steps: 20
-  batches_per_epoch: 560
+  batches_per_epoch: 680
   validation_batches: 8
   checkpoint_steps: 20
 trainer:

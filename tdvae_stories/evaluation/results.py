@@ -22,8 +22,10 @@ class Results:
             self.values[row][column][story] = value
 
     def means(self) -> Table:
+        # One row's zeros do not make a column of hits and misses.
+        graded = {name for row in self.values.values() for name, own in row.items() if set(own.values()) - {0, 1}}
         return {
-            row: {column: _estimate(list(values.values())) for column, values in columns.items()}
+            row: {column: _estimate(list(values.values()), column not in graded) for column, values in columns.items()}
             for row, columns in self.values.items()
         }
 
@@ -32,7 +34,7 @@ class Results:
         reference = self.values.get(self.reference, {})
         return {
             row: {
-                column: _estimate([values[story] - reference[column][story] for story in stories], signed=True)
+                column: _estimate([values[story] - reference[column][story] for story in stories], is_share=False)
                 for column, values in columns.items()
                 if (stories := sorted(values.keys() & reference.get(column, {}).keys()))
             }
@@ -49,8 +51,8 @@ class Results:
         return "\n\n".join(tables)
 
 
-def _estimate(values: list[float], signed: bool = False) -> dict[str, Any]:
-    metric = MeanWithInterval(sync_on_compute=False, is_share=not signed and set(values) <= {0, 1})
+def _estimate(values: list[float], is_share: bool) -> dict[str, Any]:
+    metric = MeanWithInterval(sync_on_compute=False, is_share=is_share)
     metric.update(*values)
     return {"mean": metric.compute().item(), "interval": metric.interval(), "count": len(values)}
 
