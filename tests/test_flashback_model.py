@@ -1,6 +1,7 @@
 import json
 import math
 from collections import Counter
+from itertools import groupby, pairwise
 
 import pytest
 import tiny
@@ -78,6 +79,34 @@ def test_losses_are_transformers_own_whatever_the_padding(bart, untrained):
     assert untrained.story.token_losses(sources, targets, [3, 0])[0].item() == pytest.approx(
         untrained.story.token_losses(sources, targets)[0][3].item()
     )
+
+
+def test_the_decoder_follows_its_adapters_as_they_change(bart):
+    model, source = FlashbackModel(tiny_flashback.config(bart).model).eval(), [0, 30, 31, 2]
+    form = Form(model.spelling.markers([]), [False], 6, 10)
+    for _ in range(2):
+        for weight in model.own_weights().values():
+            weight.add_(0.3 * torch.randn_like(weight))
+        (written,) = model.story.write([source], [form])
+        logits = model.story.lm(torch.tensor([source]), decoder_input_ids=torch.tensor([[2, 0, *written]])).logits[
+            0, 1:
+        ]
+        steps = [written[:place] for place in range(len(written))]
+        assert (
+            model.story._grammar.constrain(logits[:-1].log_softmax(-1), [form] * len(steps), steps).argmax(-1).tolist()
+            == written
+        )
+
+
+def test_a_model_that_would_repeat_itself_is_not_let(bart):
+    model = FlashbackModel(tiny_flashback.config(bart).model)
+    (sold,), requests = model.spelling.text(["sold"])[0], [Request(OPENING, ["before"] * 2)]
+    for part in (model.storyline, model.story):
+        part.lm.final_logits_bias[0, sold] += 20
+    (plan,), markers = model.plan(requests), model.spelling.markers(["before"])
+    assert [token for before, token in pairwise([markers[0], *plan]) if before == markers[0]].count(sold) == 1
+    runs = [len(list(run)) for token, run in groupby(model.write(requests, [plan])[0]) if token == sold]
+    assert max(runs) == 5 and runs.count(5) == 1
 
 
 def test_samples_come_as_often_as_their_log_probability_says(untrained):

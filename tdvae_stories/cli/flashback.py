@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tdvae_stories.flashback import FlashbackStory
     from tdvae_stories.flashback.labeller import Labeller
 
-FlashbackModel = Annotated[str, typer.Option(help="A model folder or a Hub id. The default is bundled.")]
+Writer = Annotated[str, typer.Option(help="A model folder or a Hub id. The default is bundled.")]
 Labellers = Annotated[
     list[str] | None, typer.Option("--labeller", help="A folder or a Hub id. Give several, and they vote.")
 ]
@@ -35,7 +35,7 @@ def flashback(
     storyline_temperature: Temperature = None,
     story_temperature: Temperature = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same story.")] = None,
-    model: FlashbackModel = "flashback",
+    model: Writer = "flashback",
     device: Device = "cpu",
     json: Json = False,
 ) -> None:

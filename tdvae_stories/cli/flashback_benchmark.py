@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tdvae_stories.cli.flashback import Beam, FlashbackModel, Labellers, Temperature, decoding, load_labeller
+from tdvae_stories.cli.flashback import Beam, Labellers, Temperature, Writer, decoding, load_labeller
 from tdvae_stories.cli.options import (
     Device,
     Encoding,
@@ -22,7 +22,7 @@ from tdvae_stories.cli.options import (
 def flashback(
     corpus: Annotated[Path, typer.Argument(help="Stories; or, with --released, the folder of Han et al.'s files.")],
     released: Annotated[bool, typer.Option("--released", help="Measure the stories that Han et al. released.")] = False,
-    model: FlashbackModel = "flashback",
+    model: Writer = "flashback",
     labellers: Labellers = None,
     orders: Annotated[
         str, typer.Option(help="What to ask for: one flashback at a random place, none, or each reference's own order.")
@@ -53,7 +53,7 @@ def flashback(
     else:
         source = read_corpus(corpus, format, encoding, None if split == "all" else split, 0)
         figures = run_flashback(
-            draw_stories(source, stories, 2, 10**9, seed),
+            draw_stories(source, stories, 2, 100_000, seed),
             FlashbackModel.from_pretrained(model).to(device),
             load_labeller(labellers, device),
             scorer,

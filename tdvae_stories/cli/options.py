@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,7 +32,12 @@ def read_corpus(corpus: Path, format: str | None, encoding: str, split: str | No
     if split is not None and split not in SPLITS:
         raise ValueError(f"--split should be one of {', '.join(SPLITS)}, not {split!r}")
     stories = read_stories(corpus, format=format, encoding=encoding)
-    return (story for story in stories if split is None or split_of(story, seed) == split)
+    if split is None:
+        return stories
+    chosen = (story for story in stories if split_of(story, seed) == split)
+    if (first := next(chosen, None)) is None:
+        raise ValueError(f"no story of {corpus} falls in its {split} split; see --split")
+    return chain([first], chosen)
 
 
 def load_model(source: str, device: str, trust_planner_code: bool = False) -> "StoryModel":

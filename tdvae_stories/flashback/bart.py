@@ -1,6 +1,7 @@
 """One BART: its loss on a target, and its output in a given form."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,9 +9,9 @@ from transformers import AutoModelForSeq2SeqLM, GenerationConfig, LogitsProcesso
 
 from tdvae_stories.flashback.config import WriterConfig
 from tdvae_stories.flashback.grammar import Form, Grammar
+from tdvae_stories.generation.inference_copy import inference_copy, weights_identity
 from tdvae_stories.models.adapters import add_lora
 from tdvae_stories.models.causal_lm import load_model
-from tdvae_stories.models.inference import inference
 from tdvae_stories.models.ragged import Tokens, pad_tokens
 
 
@@ -22,6 +23,7 @@ class Bart(nn.Module):
         self.lm.generation_config = GenerationConfig()  # BART's own forces a first token and bans repeated trigrams
         if config.tuning == "lora":
             add_lora(self.lm, config.lora_rank)
+        self._decoder = _LatestCopy()
         self._start = [self.lm.config.decoder_start_token_id, self.lm.config.bos_token_id]
         self.room: int = self.lm.config.max_position_embeddings - len(self._start) - 1
         """The most tokens in a source or a target."""
@@ -68,8 +70,8 @@ class Bart(nn.Module):
             pad_token_id=config.pad_token_id,
             **({"early_stopping": True} if beam > 1 else {}),
         )
-        with inference(self):
-            outputs = self.lm.generate(
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):  # the packed weights are float32
+            outputs = self._decoder.of(self.lm).generate(
                 **self._encoder_inputs(sources),
                 decoder_input_ids=torch.tensor([self._start] * len(sources), device=self.lm.device),
                 generation_config=options,
@@ -89,6 +91,20 @@ class Bart(nn.Module):
     def _encoder_inputs(self, sources: Sequence[Tokens]) -> dict[str, Tensor]:
         mask = pad_tokens([[1] * len(source) for source in sources], self.lm.device)
         return {"input_ids": pad_tokens(sources, self.lm.device), "attention_mask": mask}
+
+
+class _LatestCopy:
+    def __init__(self) -> None:
+        self._copy: Any = None
+        self._is_for: Any = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _LatestCopy, ()  # packed weights can be neither copied nor pickled
+
+    def of(self, model: Any) -> Any:
+        if (identity := weights_identity(model)) != self._is_for:
+            self._copy, self._is_for = inference_copy(model, merge_lora=True), identity
+        return self._copy
 
 
 def _losses(logits: Tensor, targets: Sequence[Tokens]) -> list[Tensor]:

@@ -19,6 +19,7 @@ from tdvae_stories.flashback.storyline_file import PlannedStory, plan_stories
 from tdvae_stories.folder_format import weights_file
 from tdvae_stories.models.inference import inference
 from tdvae_stories.progress import track
+from tdvae_stories.scoring import RULES_VERSION
 from tdvae_stories.text import Story
 from tdvae_stories.text.files import TextFile
 from tdvae_stories.text.time_order import after_accuracy, check_labels, temporal_diversity
@@ -69,9 +70,10 @@ def _order(name: str, story: PlannedStory, place: int) -> list[str]:
 
 class _Writer:
     def __init__(self, model: FlashbackModel, decoding: Decoding, seed: int, folder: Path | None) -> None:
-        self._model, self._decoding, self._seed = model, asdict(decoding), seed
+        self._model, self._decoding, self._seed = model, decoding, seed
         weights = hashlib.sha256(*weights_file(model.own_weights(), half=False).values()).hexdigest()
-        self._journal, self._key = Journal(folder, "flashbacks"), [weights, asdict(model.config), self._decoding]
+        self._journal = Journal(folder, "flashbacks")
+        self._key = [weights, asdict(model.config), asdict(decoding), RULES_VERSION]
 
     def write(self, references: list[PlannedStory], orders: list[list[str]], title: str) -> list[PlannedStory]:
         jobs, records = list(zip(references, orders, strict=True)), []
@@ -80,12 +82,12 @@ class _Writer:
         return list(map(PlannedStory.from_record, records))
 
     def _batch(self, jobs: list[tuple[PlannedStory, list[str]]]) -> list[dict[str, Any]]:
-        requests = [self._model.request(story.request.text, order, bool(story.prompt)) for story, order in jobs]
+        requests = [replace(story.request, order=order) for story, order in jobs]
         seeds = [random.Random(f"{self._seed} {request.text}").getrandbits(62) for request in requests]
 
         def compute(indices: list[int]) -> list[dict[str, Any]]:
             chosen = [requests[at] for at in indices]
-            stories = self._model.fulfil(chosen, [seeds[at] for at in indices], Decoding(**self._decoding))
+            stories = self._model.fulfil(chosen, [seeds[at] for at in indices], self._decoding)
             return [
                 PlannedStory(story.sentences, story.storyline, jobs[at][0].prompt, "test").to_record()
                 for at, story in zip(indices, stories, strict=True)

@@ -23,7 +23,7 @@ def run_events(path: Path) -> dict[str, dict[str, float | None]]:
         raise ValueError(f"{path} should hold text, tokens and frames on each line ({error!r})") from None
     if not items:
         raise ValueError(f"{path} holds no sentence whose root is a verb with a frame")
-    docs = parse([text for text, *_ in items])
+    docs = list(parse(text for text, *_ in items))
     return {"Dependency parse": _scores(items, map(event_spans, docs)), "First verb": _scores(items, map(_naive, docs))}
 
 

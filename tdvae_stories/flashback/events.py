@@ -1,6 +1,6 @@
 """One event a sentence, from spaCy's dependency parse."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -31,13 +31,16 @@ def extract_events(text: Text) -> list[Event]:
     return events
 
 
-def parse(sentences: Sequence[str]) -> list["Doc"]:
+def parse(sentences: Iterable[str]) -> Iterator["Doc"]:
     pipeline = _pipeline()
-    docs = [pipeline.make_doc(sentence[:_LONGEST_SENTENCE]) for sentence in sentences]
-    for doc in docs:
+
+    def as_one_sentence(sentence: str) -> "Doc":
+        doc = pipeline.make_doc(sentence[:_LONGEST_SENTENCE])
         for token in doc[1:]:
             token.is_sent_start = False  # or the parser would split again, and find several roots
-    return list(pipeline.pipe(docs))
+        return doc
+
+    return pipeline.pipe(map(as_one_sentence, sentences))
 
 
 def event_spans(doc: "Doc") -> tuple["Span", "Span", "Span"]:
@@ -49,7 +52,7 @@ def event_spans(doc: "Doc") -> tuple["Span", "Span", "Span"]:
 
 
 def has_past_perfect(doc: "Doc") -> bool:
-    """ "had" as the auxiliary of a participle: "she had lost it", but not "she had a key"."""
+    """As in "she had lost it", and not "she had a key"."""
     return any(
         token.lower_ in ("had", "'d") and token.dep_ == "aux" and token.head.tag_ in ("VBN", "VBD", "VBG")
         for token in doc

@@ -1,6 +1,6 @@
 """Hold the decoder to a form: the requested separators, in their order, with words where words belong."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -26,6 +26,8 @@ class Form:
     """For all tokens together."""
     given: Tokens = field(default_factory=list)
     """The output starts with these."""
+    repeats: Callable[[Tokens], Iterable[int]] = lambda _: ()
+    """From the tokens so far: those that may not come next as text."""
 
 
 class _Step(NamedTuple):
@@ -47,6 +49,8 @@ class Grammar:
         vocabulary = torch.arange(log_probs.shape[1], device=log_probs.device)
         is_text, is_word = (table.to(log_probs.device)[vocabulary.clamp(max=len(table) - 1)] for table in self._kinds)
         allowed = torch.where(needs_word.bool(), is_word, is_text) & ~must_come.bool()
+        for row, (form, tokens) in enumerate(zip(forms, written, strict=True)):
+            allowed[row, list(form.repeats(tokens))] = False
         ending = log_probs[:, [*self._separators, self._tokenizer.eos_token_id]].logsumexp(1, keepdim=True)
         text = log_probs.masked_fill(~allowed, _IMPOSSIBLE)
         return text.scatter(1, token, ending.masked_fill(~may_come.bool(), _IMPOSSIBLE)).log_softmax(1)

@@ -87,7 +87,7 @@ class FlashbackModel(PlanAndWrite):
             decoding: beam, storyline_temperature and story_temperature.
         """
         _check_count("best_of", best_of)
-        request, settings = self.request(text, order, prompt), Decoding(**decoding)
+        request, settings = checked_request(text, order, prompt), Decoding(**decoding)
         stories = self.fulfil([request], [seed], settings)
         if best_of == 1:
             return stories[0]
@@ -111,16 +111,13 @@ class FlashbackModel(PlanAndWrite):
         seeds = [None] * len(texts) if seeds is None else seeds
         if isinstance(texts, str) or not len(texts) == len(orders) == len(seeds):
             raise ValueError("give a list of texts, as many orders, and as many seeds or none")
-        requests = [self.request(text, order, prompt) for text, order in zip(texts, orders, strict=True)]
+        requests = [checked_request(text, order, prompt) for text, order in zip(texts, orders, strict=True)]
         return self.fulfil(requests, seeds, Decoding(**decoding))
 
-    def request(self, text: str, order: Order, is_prompt: bool) -> Request:
-        request = checked_request(text, order, is_prompt)
-        if (events := len(request.order) + 1) > (most := self.most_events(request)):
-            raise ValueError(f"after this text the model has room for {max(most, 0)} events, not {events}")
-        return request
-
     def fulfil(self, requests: list[Request], seeds: Sequence[int | None], settings: Decoding) -> list[FlashbackStory]:
+        for request in requests:
+            if (events := len(request.order) + 1) > (most := self.most_events(request)):
+                raise ValueError(f"after this text the model has room for {max(most, 0)} events, not {events}")
         stories: list[FlashbackStory] = []
         size, generators = max(1, _ROWS_AT_ONCE // settings.beam), [seeded(seed) for seed in seeds]
         for start in range(0, len(requests), size):

@@ -16,6 +16,8 @@ from tdvae_stories.models.ragged import Tokens
 
 _LONGEST_FIELD = 12  # tokens
 _LONGEST_SENTENCE = 60
+_PHRASE = 5  # tokens that a story may not say twice
+_RECENT_EVENTS = 4
 
 
 class PlanAndWrite(AdaptedModel):
@@ -37,12 +39,10 @@ class PlanAndWrite(AdaptedModel):
         return self.storyline.write(self._masked(requests), self._storyline_forms(requests), **decoding)
 
     def write(self, requests: Sequence[Request], plans: Sequence[Tokens], **decoding: Any) -> list[Tokens]:
-        forms = []
+        forms, room = [], self.story.room
         for request in requests:
-            ends = self.spelling.markers(request.order)
-            forms.append(
-                Form(ends, [True] * len(ends), _LONGEST_SENTENCE, self.story.room, self.spelling.given(request))
-            )
+            ends, given = self.spelling.markers(request.order), self.spelling.given(request)
+            forms.append(Form(ends, [True] * len(ends), _LONGEST_SENTENCE, room, given, self._repeated_phrases))
         return self.story.write(list(map(self.spelling.source, requests, plans)), forms, **decoding)
 
     def plan_losses(self, requests: Sequence[Request], plans: Sequence[Tokens]) -> list[Tensor]:
@@ -64,9 +64,22 @@ class PlanAndWrite(AdaptedModel):
     def _storyline_forms(self, requests: Sequence[Request]) -> list[Form]:
         forms = []
         for request in requests:
-            ends, only_triggers = self.spelling.field_ends(request.order), [True, False, False]
-            forms.append(Form(ends, only_triggers * (len(ends) // 3), _LONGEST_FIELD, self._storyline_room(request)))
+            ends, room = self.spelling.field_ends(request.order), self._storyline_room(request)
+            only_triggers = [True, False, False] * (len(ends) // 3)
+            forms.append(Form(ends, only_triggers, _LONGEST_FIELD, room, repeats=self._recent_triggers))
         return forms
+
+    def _recent_triggers(self, written: Tokens) -> Tokens:
+        """Where a trigger starts: how the last few started. The likeliest storyline is one event over and over."""
+        starts = [0, *(place + 1 for place, token in enumerate(written) if token in self.spelling.separators)][::3]
+        return [written[start] for start in starts[:-1][-_RECENT_EVENTS:]] if starts[-1] == len(written) else []
+
+    def _repeated_phrases(self, written: Tokens) -> Tokens:
+        """Only words' first tokens, or the model would misspell its way round the ban."""
+        if not self.spelling.separators.isdisjoint(latest := written[1 - _PHRASE :]):
+            return []
+        phrases = (written[start : start + _PHRASE] for start in range(len(written) - _PHRASE + 1))
+        return [last for *start, last in phrases if start == latest and self.spelling.starts_word(last)]
 
     def _storyline_room(self, request: Request) -> int:
         """The story model has to read it too."""

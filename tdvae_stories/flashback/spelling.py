@@ -68,6 +68,9 @@ class Spelling:
         pieces = (tokens[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False))
         return [" ".join(self._tokenizer.decode(piece).split()) for piece in pieces]
 
+    def starts_word(self, token: int) -> bool:
+        return self._tokenizer.decode([token]).startswith(" ")
+
     def read_storyline(self, tokens: Tokens, order: list[str]) -> Storyline:
         fields = self.pieces(tokens)
         return Storyline(list(map(Event, fields[::3], fields[1::3], fields[2::3])), order)

@@ -2,6 +2,7 @@
 
 import copy
 from itertools import chain
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -28,16 +29,30 @@ class PackedLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")
 
 
-def inference_copy(model: CausalModel) -> CausalModel:
+def inference_copy(model: CausalModel, merge_lora: bool = False) -> CausalModel:
     """The same function as `model` in eval mode. On a CPU it holds the linear layers' weights a second time."""
     shared = {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}
     twin = copy.deepcopy(model, shared).eval()
     pack = model.device.type == "cpu" and model.dtype == torch.float32 and torch.backends.mkldnn.is_available()
-    for parent in list(twin.modules()):
-        for name, child in list(parent.named_children()):
-            if isinstance(child, NewGELUActivation):  # the same formula in one pass, not eight
-                setattr(parent, name, nn.GELU(approximate="tanh"))
-            elif pack and type(child) in (nn.Linear, Conv1D):
-                weight = child.weight.T if isinstance(child, Conv1D) else child.weight
-                setattr(parent, name, PackedLinear(weight, child.bias))
+    _lay_out(twin, pack, merge_lora)
     return twin
+
+
+def weights_identity(model: CausalModel) -> list[Any]:
+    """It changes when the weights move or train, and a copy of them goes stale."""
+    return [model, *((weight.data_ptr(), weight._version) for weight in model.parameters())]
+
+
+def _lay_out(parent: nn.Module, pack: bool, merge_lora: bool) -> None:
+    child: Any
+    for name, child in list(parent.named_children()):
+        if isinstance(child, NewGELUActivation):  # the same formula in one pass, not eight
+            setattr(parent, name, nn.GELU(approximate="tanh"))
+        elif pack and type(child) in (nn.Linear, Conv1D):
+            setattr(
+                parent, name, PackedLinear(child.weight.T if isinstance(child, Conv1D) else child.weight, child.bias)
+            )
+        elif pack and merge_lora and hasattr(child, "lora_A"):
+            setattr(parent, name, PackedLinear(child.weight + child.get_delta_weight("default"), child.bias))
+        else:
+            _lay_out(child, pack, merge_lora)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from tdvae_stories.generation.decoder import Decoder, Rows
+from tdvae_stories.generation.inference_copy import weights_identity
 from tdvae_stories.generation.settings import SearchSettings
 from tdvae_stories.generation.writers import FastWriter, FunctionWriter, ModelWriter, Writer, WriterFunction
 from tdvae_stories.models.backbone import Backbone
@@ -38,8 +39,7 @@ class WriterPool:
             source[0].to(backbone.lm.device)
         model, tokenizer = source or (backbone.lm, backbone.tokenizer)
 
-        # A decoder may hold copies of the weights, so it goes stale when they move or train.
-        identity = [model, *((weight.data_ptr(), weight._version) for weight in model.parameters())]
+        identity = weights_identity(model)
         if identity != self._decoder_is_for:
             self._decoder = Decoder(model) if source is None else _checked_decoder(model)
             self._decoder_is_for = identity
