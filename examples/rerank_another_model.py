@@ -11,7 +11,7 @@ print(model.generate(opening, sentences=1, candidates=8, seed=0, writer="Hugging
 
 # ...or any function, such as one that calls a hosted model.
 def my_writer(story: list[str], count: int) -> list[str]:
-    return ["At the top of the stairs she stopped to listen.", "Tom bought a new phone for his brother."]
+    return ["Halfway up the stairs she stopped to listen.", "Tom bought a new phone for his brother."]
 
 
 print(model.generate(opening, sentences=1, writer=my_writer).text)

@@ -10,7 +10,7 @@ SHOWS = {
     "continue_a_story": r"\A *-?\d+\.\d\d  \S",
     "find_the_odd_sentence": r"\A.*quarterly sales",
     "plug_in_a_planner": r"\d\.\d+\n\Z",
-    "rerank_another_model": r"\A\S.*\nAt the top of the stairs",
+    "rerank_another_model": r"\A\S.*\nHalfway up the stairs",
     "write_a_flashback": r"\AMia opened the shop.\n.*flashback",
     "train_on_your_corpus": r"contrastive[=:]",
 }

@@ -80,7 +80,14 @@ def test_training_and_reporting_get_different_halves_of_the_passages(parser, tmp
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"label": "soon"}, "soon"), ({"e2": {"start": 99}}, "outside"), ({"e1": 3}, "e1.start")]
+    ("change", "cause"),
+    [
+        ({"label": "soon"}, "soon"),
+        ({"e2": {"start": 99}}, "outside"),
+        ({"e1": 3}, "e1.start"),
+        ({"e1": {"start": 5, "text": "ran"}}, "does not stand at 5"),
+        ({"e1": {"start": float("inf")}}, "infinity"),
+    ],
 )
 def test_a_bad_pair_names_its_line(change, cause, tmp_path):
     record = {"text": "Ada ran and hid.", "e1": {"start": 4}, "e2": {"start": 12}, "label": "before"}

@@ -7,7 +7,7 @@ import safetensors.torch
 import tiny
 import torch
 
-from tdvae_stories import StoryModel, model_folder
+from tdvae_stories import StoryModel, folder_format
 
 STORY = tiny.sentences(0)
 
@@ -126,7 +126,7 @@ def test_a_missing_folder(tmp_path):
 
 
 def test_a_hub_id_is_downloaded(saved, model, monkeypatch):
-    monkeypatch.setattr(model_folder, "snapshot_download", lambda name, **_: {"someone/planner": saved}[name])
+    monkeypatch.setattr(folder_format, "snapshot_download", lambda name, **_: {"someone/planner": saved}[name])
     assert StoryModel.from_pretrained("someone/planner").score(STORY) == model.score(STORY)
 
 

@@ -40,7 +40,7 @@ def read_labelled(path: str | Path, for_reporting: bool) -> list[LabelledPassage
         for number, record in json_records(file):
             try:
                 _add(record, texts, stories)
-            except (KeyError, TypeError, ValueError) as error:
+            except (KeyError, TypeError, ValueError, OverflowError) as error:
                 raise file.error(number, f"expected {_FORMS} ({type(error).__name__}: {error})") from None
     chosen = [(source, *pair) for source in sorted(stories)[for_reporting::2] for pair in stories[source]]
     passages = [*texts.values(), *sentence_pairs(chosen)]
@@ -70,6 +70,9 @@ def _add(record: dict[str, Any], texts: dict[str, LabelledPassage], stories: dic
     text, pair = str(record["text"]), (int(record["e1"]["start"]), int(record["e2"]["start"]))
     if not all(0 <= start < len(text) for start in pair):
         raise ValueError("an event starts outside the text")
+    for event, start in zip((record["e1"], record["e2"]), pair, strict=True):
+        if not text.startswith(event.get("text") or "", start):
+            raise ValueError(f"{event['text']!r} does not stand at {start}")
     passage = texts.setdefault(text, LabelledPassage(text, [], [], str(record.get("doc", text))))
     passage.pairs.append(pair)
     passage.labels.append(label)

@@ -93,7 +93,7 @@ def read_storylines(path: Path) -> Iterator[PlannedStory]:
     if not file.name.endswith((".jsonl", ".ndjson")):
         raise ValueError(f"{path} is not JSON Lines; `tdvae-stories storylines` turns a corpus into storylines")
     for number, record in json_records(file):
-        if (version := record.get("formatversion", FORMAT_VERSION)) != FORMAT_VERSION:
+        if (version := record.get("formatversion", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
             raise file.error(number, f"it has format version {version}, and this release reads {FORMAT_VERSION}")
         try:
             yield PlannedStory.from_record(record)
