@@ -180,6 +180,14 @@ def test_the_best_story_obeys_the_order_first_and_is_coherent_second(monkeypatch
     assert model_module.best_story(stories, None, Planner()) is stories[2]
 
 
+def test_best_of_chooses_among_the_plain_story_and_seeded_others(untrained, monkeypatch):
+    monkeypatch.setattr(model_module, "best_story", lambda stories, *_: stories)
+    options = {"best_of": 3, "beam": 1, "labeller": object(), "planner": object()}
+    first, again, other = (untrained.generate(OPENING, "after", seed, **options) for seed in (0, 0, 1))
+    assert first == again != other and first[0] == untrained.generate(OPENING, "after", beam=1)
+    assert len({str(story.storyline) for story in first}) == 3
+
+
 @pytest.mark.parametrize("tuning", ["lora", "full"])
 def test_a_saved_model_writes_the_same_story(tuning, bart, tmp_path):
     model = FlashbackModel(tiny_flashback.config(bart, f"model.tuning={tuning}").model)

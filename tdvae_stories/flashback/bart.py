@@ -14,6 +14,8 @@ from tdvae_stories.models.adapters import add_lora
 from tdvae_stories.models.causal_lm import load_model
 from tdvae_stories.models.ragged import Tokens, pad_tokens
 
+_FORBIDDEN = -1e4
+
 
 class Bart(nn.Module):
     def __init__(self, config: WriterConfig, grammar: Grammar) -> None:
@@ -56,9 +58,13 @@ class Bart(nn.Module):
         def constrain(tokens: Tensor, scores: Tensor) -> Tensor:
             rows, written = [form for form in forms for _ in range(beam)], tokens[:, len(self._start) :].tolist()
             scores = self._grammar.constrain(scores.log_softmax(-1), rows, written)
+            # Where few tokens are allowed, spare beams take forbidden ones. None may end, or the search would stop.
+            may_end = scores[:, config.eos_token_id] > _FORBIDDEN
+            scores = scores.clamp(min=_FORBIDDEN)
+            scores[~may_end, config.eos_token_id] = -torch.inf
             if temperature:  # the best after Gumbel noise is a sample
                 uniform = [torch.rand(scores.shape[1], generator=own) for own in generators or [None] * len(forms)]
-                scores = scores / temperature - (-torch.stack(uniform).to(scores.device).log()).log()
+                scores = scores / temperature - (-torch.stack(uniform).clamp(min=1e-20).to(scores.device).log()).log()
             return scores
 
         options = GenerationConfig(
