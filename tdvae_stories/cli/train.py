@@ -73,14 +73,16 @@ def _train(kind: str, arguments: list[str], output: Path, file: Path | None, res
 
 
 def _classes(kind: str) -> tuple[type[Any], type[Any], type[Any]]:
-    """The settings, the Lightning module and the data module."""
-    from tdvae_stories import StoryDataModule, StoryModule, config
+    """The settings, the Lightning module and the data module. A planner's run does not import the others."""
+    if kind == "planner":
+        from tdvae_stories import StoryDataModule, StoryModule, config
+
+        return config.Config, StoryModule, StoryDataModule
     from tdvae_stories.flashback import FlashbackDataModule, FlashbackModule
     from tdvae_stories.flashback.config import FlashbackConfig, LabellerConfig
     from tdvae_stories.flashback.labeller_training import LabellerDataModule, LabellerModule
 
     return {
-        "planner": (config.Config, StoryModule, StoryDataModule),
         "flashback": (FlashbackConfig, FlashbackModule, FlashbackDataModule),
         "labeller": (LabellerConfig, LabellerModule, LabellerDataModule),
     }[kind]

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from tdvae_stories.folder_format import FolderFormat, portable_name, weights_file
-from tdvae_stories.models.adapters import check_fit
+from tdvae_stories.models.adapters import PartlyStored
 from tdvae_stories.settings import settings_from
 
 _CARD = """---
@@ -23,7 +23,7 @@ Before you share it, add here what it was trained on and how it scores. Saving a
 """
 
 
-class AdaptedModel(nn.Module):
+class AdaptedModel(PartlyStored):
     _format: FolderFormat
     _schema: type[Any]
     """The training's settings, whose `model` section builds this model."""
@@ -48,10 +48,6 @@ class AdaptedModel(nn.Module):
 
     def own_weights(self) -> dict[str, Tensor]:
         return {name: weight.detach() for name, weight in self.named_parameters() if self._is_own(name)}
-
-    def load_own_weights(self, weights: dict[str, Tensor]) -> None:
-        check_fit(self.own_weights(), weights)
-        self.load_state_dict(weights, strict=False)
 
     def _is_own(self, name: str) -> bool:
         raise NotImplementedError

@@ -12,7 +12,7 @@ from tdvae_stories.flashback.grammar import Form, Grammar
 from tdvae_stories.generation.inference_copy import inference_copy, weights_identity
 from tdvae_stories.models.adapters import add_lora
 from tdvae_stories.models.causal_lm import load_model
-from tdvae_stories.models.ragged import Tokens, pad_tokens
+from tdvae_stories.models.ragged import Tokens, encoder_inputs, pad_tokens
 
 _FORBIDDEN = -1e4
 
@@ -78,7 +78,7 @@ class Bart(nn.Module):
         )
         with torch.no_grad(), torch.autocast("cpu", enabled=False):  # the packed weights are float32
             outputs = self._decoder.of(self.lm).generate(
-                **self._encoder_inputs(sources),
+                **encoder_inputs(sources, self.lm.device),
                 decoder_input_ids=torch.tensor([self._start] * len(sources), device=self.lm.device),
                 generation_config=options,
                 logits_processor=LogitsProcessorList([constrain]),
@@ -89,14 +89,12 @@ class Bart(nn.Module):
         """[sum of counts, V], for each target's last tokens. Padding never reaches the output layer."""
         inputs = [[*self._start, *target[:-1]] for target in targets]
         states = self.lm.model(
-            **self._encoder_inputs(sources), decoder_input_ids=pad_tokens(inputs, self.lm.device), use_cache=False
+            **encoder_inputs(sources, self.lm.device),
+            decoder_input_ids=pad_tokens(inputs, self.lm.device),
+            use_cache=False,
         ).last_hidden_state
         rows = [own[len(read) - count : len(read)] for own, read, count in zip(states, inputs, counts, strict=True)]
         return (self.lm.lm_head(torch.cat(rows)) + self.lm.final_logits_bias).float()
-
-    def _encoder_inputs(self, sources: Sequence[Tokens]) -> dict[str, Tensor]:
-        mask = pad_tokens([[1] * len(source) for source in sources], self.lm.device)
-        return {"input_ids": pad_tokens(sources, self.lm.device), "attention_mask": mask}
 
 
 class _LatestCopy:

@@ -51,14 +51,15 @@ def run_flashback(
     for name in orders:
         asked = [_order(name, story, place) for story, place in zip(references, places, strict=True)]
         written = writer.write(references, asked, _ORDERS[name])
+        found = [own.order for own in find_storylines([story.sentences for story in written], labeller)]
         figures[_ORDERS[name]] = {
-            **_order_figures(written, places, labeller, asked),
+            **_order_figures(written, found, places, asked),
             **_text_figures(written, references, judge),
             "Reference perplexity": _reference_perplexity(model, written, references),
             "Event coverage": metrics.event_coverage([s.storyline for s in written], [_text(s, 0) for s in written]),
         }
-    others = references[1:] + references[:1]
-    figures["References"] = _order_figures(references, places, labeller) | _text_figures(references, others, judge)
+    found, others = [story.storyline.order for story in references], references[1:] + references[:1]
+    figures["References"] = _order_figures(references, found, places) | _text_figures(references, others, judge)
     return figures
 
 
@@ -98,9 +99,8 @@ class _Writer:
 
 
 def _order_figures(
-    stories: list[PlannedStory], places: list[int], labeller: Labeller, asked: list[list[str]] | None = None
+    stories: list[PlannedStory], found: list[list[str]], places: list[int], asked: list[list[str]] | None = None
 ) -> dict[str, float | None]:
-    found = [storyline.order for storyline in find_storylines([story.sentences for story in stories], labeller)]
     perfects = [[has_past_perfect(doc) for doc in parse(story.sentences[1:])] for story in stories]
     labels = [label for order in found for label in order]
     strict, relaxed = after_accuracy([label for order in asked for label in order], labels) if asked else (None, None)

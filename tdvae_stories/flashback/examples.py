@@ -32,7 +32,7 @@ class Pool:
 
 
 class ExampleDataModule(pl.LightningDataModule):
-    """A subclass's `setup` fills `pool`."""
+    """A subclass fills `pool`, in `setup` at the latest."""
 
     pool: Pool
 

@@ -18,7 +18,7 @@ from tdvae_stories.folder_format import FolderFormat
 from tdvae_stories.models.adapters import add_lora
 from tdvae_stories.models.causal_lm import load_model, load_tokenizer
 from tdvae_stories.models.inference import inference
-from tdvae_stories.models.ragged import length_groups, pad_tokens
+from tdvae_stories.models.ragged import encoder_inputs, length_groups
 from tdvae_stories.text.sentences import Text, as_sentences
 from tdvae_stories.text.time_order import LABELS
 
@@ -79,8 +79,7 @@ class TemporalLabeller(AdaptedModel):
         encodings = self.tokenizer([passage.text for passage in passages], truncation=True, max_length=_WINDOW)
         tokens, triggers = encodings["input_ids"], {}
         for group in length_groups([len(own) for own in tokens], self.device):
-            mask = pad_tokens([[1] * len(tokens[index]) for index in group], self.device)
-            states = self.encoder(pad_tokens([tokens[index] for index in group], self.device), mask).last_hidden_state
+            states = self.encoder(**encoder_inputs([tokens[index] for index in group], self.device)).last_hidden_state
             for index, own in zip(group, states, strict=True):
                 places = [[encodings.char_to_token(index, at) or 0 for at in pair] for pair in passages[index].pairs]
                 triggers[index] = own[torch.tensor(places, device=self.device)]

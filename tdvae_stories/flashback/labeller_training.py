@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -31,8 +30,7 @@ class LabellerModule(LossModule):
         super().__init__()
         self.config = settings_from(LabellerConfig, config)
         self.save_hyperparameters({"config": asdict(self.config)})
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self.config.seed)
+        with self.seeded(self.config.seed):
             self.model = TemporalLabeller(self.config.model)
         self.train()
 

@@ -29,8 +29,7 @@ class FlashbackModule(LossModule):
         super().__init__()
         self.config = settings_from(FlashbackConfig, config)
         self.save_hyperparameters({"config": asdict(self.config)})
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self.config.seed)
+        with self.seeded(self.config.seed):
             self.model = FlashbackModel(self.config.model)
         for name, part in self.model.named_children():
             if name not in self.config.training.parts:

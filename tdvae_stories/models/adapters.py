@@ -13,8 +13,18 @@ def add_lora(model: nn.Module, rank: int, layers: list[str] | str = "all-linear"
     inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=layers, **options), model)
 
 
-def check_fit(own: Mapping[str, Tensor], stored: Mapping[str, Tensor]) -> None:
-    misshapen = {name for name in own.keys() & stored.keys() if own[name].shape != stored[name].shape}
-    faults = {"missing": own.keys() - stored.keys(), "unexpected": stored.keys() - own.keys(), "misshapen": misshapen}
-    if found := [f"{len(names)} {fault}, such as {min(names)}" for fault, names in faults.items() if names]:
-        raise ValueError(f"the weights do not fit the settings: {'; '.join(found)}")
+class PartlyStored(nn.Module):
+    def own_weights(self) -> dict[str, Tensor]:
+        """Those that have to be stored. The rest come from a base model that is known by name."""
+        raise NotImplementedError
+
+    def load_own_weights(self, weights: Mapping[str, Tensor]) -> None:
+        own = self.own_weights()
+        faults = {
+            "missing": own.keys() - weights.keys(),
+            "unexpected": weights.keys() - own.keys(),
+            "misshapen": {name for name in own.keys() & weights.keys() if own[name].shape != weights[name].shape},
+        }
+        if found := [f"{len(names)} {fault}, such as {min(names)}" for fault, names in faults.items() if names]:
+            raise ValueError(f"the weights do not fit the settings: {'; '.join(found)}")
+        self.load_state_dict(weights, strict=False)

@@ -20,6 +20,12 @@ def pad_tokens(sequences: Sequence[Tokens], device: torch.device) -> Tensor:
     return torch.tensor([tokens + [0] * (longest - len(tokens)) for tokens in sequences], device=device)
 
 
+def encoder_inputs(sequences: Sequence[Tokens], device: torch.device) -> dict[str, Tensor]:
+    """As a Hugging Face encoder takes them. It looks both ways, so it has to be told the padding."""
+    tokens, lengths = pad_tokens(sequences, device), torch.tensor([len(own) for own in sequences], device=device)
+    return {"input_ids": tokens, "attention_mask": length_mask(lengths, tokens.shape[1]).long()}
+
+
 def pad_blocks(rows: Tensor, lengths: Sequence[int]) -> tuple[Tensor, Tensor]:
     """[sum of lengths, E] -> [B, S, E], and the lengths [B]."""
     return pad_sequence(list(rows.split(list(lengths))), batch_first=True), torch.tensor(lengths, device=rows.device)

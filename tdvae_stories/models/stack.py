@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from tdvae_stories.models.adapters import check_fit
+from tdvae_stories.models.adapters import PartlyStored
 from tdvae_stories.models.backbone import Backbone, BackboneConfig
 from tdvae_stories.models.causal_lm import tokenise
 from tdvae_stories.models.memory import Memory, MemoryConfig
@@ -28,7 +28,7 @@ class ModelConfig:
     memory: MemoryConfig = field(default_factory=MemoryConfig)
 
 
-class Stack(nn.Module):
+class Stack(PartlyStored):
     def __init__(self, config: ModelConfig, backbone: Backbone | None = None) -> None:
         super().__init__()
         self.config = ModelConfig(config.backbone, config.encoder, config.planner, config.memory)
@@ -74,7 +74,3 @@ class Stack(nn.Module):
             return ".lora_" in name if tuning == "lora" else tuning == "full" and ".lm_head." not in name
 
         return {name: tensor for name, tensor in self.state_dict().items() if is_own(name)}
-
-    def load_own_weights(self, weights: dict[str, Tensor]) -> None:
-        check_fit(self.own_weights(), weights)
-        self.load_state_dict(weights, strict=False)

@@ -2,6 +2,8 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
@@ -36,9 +38,15 @@ class LossModule(pl.LightningModule):
 
     def losses(self, batch: Any) -> dict[str, Tensor]:
         """The batch's loss terms by name. Its seed decides all that is random, so there is no generator to resume."""
-        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(batch.seed)
+        with self.seeded(batch.seed):
             return self.loss_terms(batch)
+
+    @contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        """Leaves the caller's generators as they were."""
+        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+            torch.manual_seed(seed)
+            yield
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         terms = self.losses(batch)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Self
 
-import torch
 from torch import Tensor, nn
 
 from tdvae_stories.config import Config
@@ -27,8 +26,7 @@ class StoryModule(LossModule):
     def __init__(self, config: Config | Mapping[str, Any]) -> None:
         super().__init__()
         config = settings_from(Config, config)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(config.seed)
+        with self.seeded(config.seed):
             self.model, self.config = starting_model(config)
             self.pair_classifier = PairClassifier(self.config.encoder.output_width) if config.data.pairs else None
         self.save_hyperparameters({"config": asdict(self.config)})  # plain values, for `weights_only` loading
