@@ -20,8 +20,8 @@ from tokenizers import Tokenizer, models
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 from tdvae_stories import StoryModel, StoryModule, load_config
-from tdvae_stories.generation.decoder import Decoder
-from tdvae_stories.generation.sampler import Draw, sample_tokens
+from tdvae_stories.generation.writers.kv_cache import Decoder
+from tdvae_stories.generation.writers.sampler import Draw, sample_tokens
 from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.corpus import Block
 

@@ -15,8 +15,8 @@ import psutil
 import torch
 from transformers import DynamicCache, GenerationConfig
 
-from tdvae_stories.generation.decoder import Decoder
-from tdvae_stories.generation.sampler import Draw, sample_tokens
+from tdvae_stories.generation.writers.kv_cache import Decoder
+from tdvae_stories.generation.writers.sampler import Draw, sample_tokens
 from tdvae_stories.models.causal_lm import CausalModel, load_model
 
 MODEL, CONTEXT, SAMPLES, TOKENS, TOP_P = "openai-community/gpt2", 300, 50, 20, 0.925

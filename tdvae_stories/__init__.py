@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tdvae_stories.config import load_config
+    from tdvae_stories.training.config import load_config
     from tdvae_stories.story_model import StoryModel
     from tdvae_stories.text import read_stories, split_sentences
     from tdvae_stories.training.data import StoryDataModule
@@ -25,7 +25,7 @@ _HOMES = {
     "StoryDataModule": "training.data",
     "StoryModel": "story_model",
     "StoryModule": "training.module",
-    "load_config": "config",
+    "load_config": "training.config",
     "read_stories": "text",
     "split_sentences": "text",
 }

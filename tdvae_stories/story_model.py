@@ -2,73 +2,99 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from torch import Tensor
 
-from tdvae_stories import model_folder
-from tdvae_stories.continuation import Continuation
-from tdvae_stories.generation.reranking import Reranker
+from tdvae_stories.generation.continuation import Continuation
+from tdvae_stories.generation.gap import Gap
 from tdvae_stories.generation.search import Beam, Choice, advance_together
-from tdvae_stories.generation.settings import SearchSettings, check_count, search_settings
-from tdvae_stories.generation.writer_pool import WriterPool, WriterSource
-from tdvae_stories.generation.writers import Job, Writer, seeded
+from tdvae_stories.generation.settings import SearchSettings, checked_count, search_settings
+from tdvae_stories.generation.writers.base import CandidateRequest, Writer, seeded
+from tdvae_stories.generation.writers.pool import WriterPool, WriterSource
+from tdvae_stories.models import stack_folder
 from tdvae_stories.models.backbone import Backbone
-from tdvae_stories.models.inference import inference
-from tdvae_stories.models.stack import ModelConfig, Stack
-from tdvae_stories.scoring import Report, fit_report
-from tdvae_stories.text.sentences import Text, as_sentences, story_from
-from tdvae_stories.text.story import Story
+from tdvae_stories.models.config import ModelConfig
+from tdvae_stories.models.precision import check_precision, inference
+from tdvae_stories.models.stack import Stack
+from tdvae_stories.scoring import Report
+from tdvae_stories.scoring.ranking import RankingSettings
+from tdvae_stories.scoring.scorer import StoryScorer
+from tdvae_stories.text import Story, as_story
+from tdvae_stories.text.sentences import as_sentences
+
+Text = str | Sequence[str] | Story | Path
+"""Running text, sentences that are already split, a story from `read_stories`, or a file or folder of chapters."""
+
+_MOST_SAMPLED_VECTORS = 1_000_000
 
 
 class StoryModel(Stack):
-    """Continues and scores stories. Wherever a `text` goes, a list of sentences is taken as already split."""
+    """Scores stories, and writes in them."""
 
     def __init__(self, config: ModelConfig, backbone: Backbone | None = None) -> None:
         super().__init__(config, backbone)
         self._writers = WriterPool()
 
     @classmethod
-    def from_pretrained(cls, source: str | Path = "tdvae", *, trust_planner_code: bool = False) -> Self:
-        """Load a folder, a Hub id, or a bundled planner: tdvae, lstm or transformer.
+    def from_pretrained(
+        cls,
+        source: str | Path = "tdvae",
+        *,
+        precision: str | None = None,
+        revision: str | None = None,
+        trust_planner_code: bool = False,
+    ) -> Self:
+        """Load a model.
 
-        A model whose planner is its author's own class imports that class, so it needs `trust_planner_code`.
+        Args:
+            source: A folder, a Hub id, or a bundled model: tdvae, tdvae-small, lstm or transformer.
+            precision: Of the language models' linear layers on a CPU: float32, bfloat16 or int8. By default, the one
+                that the model was saved with. Where the processor has no kernel for it, it is float32.
+            revision: A Hub model's branch, tag or commit.
+            trust_planner_code: Let the model import a planner or an encoder class of its author's.
         """
-        return model_folder.load(cls, source, trust_planner_code)
+        if precision is not None:
+            check_precision(precision)
+        model = stack_folder.load(cls, source, trust_planner_code, revision)
+        model.config.backbone.precision = precision or model.config.backbone.precision
+        return model
 
     def save_pretrained(self, folder: str | Path, *, half: bool = False) -> None:
         """Save to `folder`, in place of any model there. `half` rounds the weights to 16 bits, for half the size."""
-        model_folder.save(self, Path(folder).expanduser(), half)
+        stack_folder.save(self, Path(folder).expanduser(), half)
 
     def encode(self, sentences: Text) -> Tensor:
         """Sentence vectors [S, E]."""
         with inference(self):
-            return self.embed(as_sentences(sentences))
+            return self.embed(_sentences(sentences))
 
-    def plan(self, text: Text, steps: int = 5) -> Tensor:
-        """The vectors [steps, E] that the planner expects of the next sentences."""
-        check_count("steps", steps)
+    def plan(self, text: Text, steps: int = 5, samples: int | None = None, seed: int | None = None) -> Tensor:
+        """The vectors [steps, E] that the planner expects next, or so many sampled futures [samples, steps, E]."""
+        steps = checked_count("steps", steps)
+        count = 1 if samples is None else checked_count("samples", samples, most=_MOST_SAMPLED_VECTORS // steps)
         with inference(self):
-            beliefs, state = self.planner.observe(self.embed(_story(text).sentences)[None])
-            return self.planner.plan(beliefs[:, -1], state, steps)[0]
+            beliefs, state = self.planner.observe(self.embed(as_story(text).sentences)[None])
+            if samples is None:
+                return self.planner.plan(beliefs[:, -1], state, steps)[0]
+            start = seeded(seed).initial_seed()
+            with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+                torch.manual_seed(start)
+                return self.planner.rollout(beliefs[:, -1].expand(count, -1), steps)
 
     def score(self, text: Text) -> Report:
         """How badly each sentence fits, and how coherent the whole is."""
-        story = _story(text)
-        with inference(self):
-            report = fit_report(self.planner, story.sentences, self.embed(story.sentences))
-        return replace(report, paragraph_starts=story.paragraph_starts)
+        return StoryScorer(self, RankingSettings()).score(as_story(text))
 
-    def rank(self, text: Text, candidates: Sequence[str]) -> list[float]:
-        """A score for each candidate, whatever the others are: higher is the better next sentence."""
+    def rank(self, text: Text, candidates: Sequence[str], *, after: Text | None = None) -> list[float]:
+        """A score for each candidate, whatever the others are: higher fits better between `text` and `after`."""
         if isinstance(candidates, str):
             raise TypeError("candidates should be a list of sentences, not one string")
-        sentences, candidates = _story(text).sentences, as_sentences(candidates)
-        reranker = Reranker(self.planner, SearchSettings(cohesion=0))
-        with inference(self):
-            return reranker.scores(reranker.read(sentences, self.embed(sentences)), candidates, self.embed(candidates))
+        gap = _gap(text, 1, after)
+        return StoryScorer(self, RankingSettings()).rank(gap.before, as_sentences(candidates), gap.after)
 
     def sample(
         self,
@@ -78,13 +104,17 @@ class StoryModel(Stack):
         seed: int | None = None,
         *,
         top_p: float = SearchSettings.top_p,
+        temperature: float = SearchSettings.temperature,
+        no_repeat: int = SearchSettings.no_repeat,
+        guidance: float = SearchSettings.guidance,
         writer: WriterSource = None,
     ) -> list[str]:
         """`n` whole next sentences, not reranked. Fewer, with a warning, if too few end within `max_tokens`."""
-        check_count("n", n)
-        story, settings = _story(text).sentences, SearchSettings(max_tokens=max_tokens, top_p=top_p)
+        request = CandidateRequest(as_story(text).sentences, checked_count("n", n), seeded(seed))
+        rules: dict[str, Any] = {"top_p": top_p, "temperature": temperature, "no_repeat": no_repeat, "guidance": guidance}
         with inference(self):
-            (sentences,) = self._writers.writer(writer, self.backbone, settings).write([Job(story, n, seeded(seed))], n)
+            source = self._writers.writer(writer, self.backbone, SearchSettings(max_tokens=max_tokens, **rules))
+            (sentences,) = source.write([request], request.count)
         if len(sentences) < n:
             warnings.warn(f"only {len(sentences)} of {n} samples were whole sentences; raise max_tokens", stacklevel=2)
         return sentences
@@ -97,24 +127,31 @@ class StoryModel(Stack):
         candidates: int | None = None,
         seed: int | None = None,
         *,
+        after: Text | None = None,
+        premise: str | None = None,
+        flashback: bool = False,
         preset: str = "default",
         writer: WriterSource = None,
         **settings: Any,
     ) -> Continuation:
-        """Continue a story. The same seed gives the same sentences.
+        """Write sentences that follow `text`. The same seed gives the same sentences.
 
         Args:
+            text: It may be empty if there is a premise or an `after`.
             sentences: How many to add. Fewer come, with a warning, if the writer gives no whole sentence.
             beam: Paths kept at each step.
             candidates: Sentences sampled at each step, over all paths.
+            after: The text that follows, which the new sentences should lead into. Only its start is read.
+            premise: What the story is about.
+            flashback: Begin by going back to an earlier time.
             preset: default, or paper. It gives each setting that is not passed.
             writer: Where candidates come from, if not from this model's GPT-2: a causal model's name or folder, a
                 (model, tokenizer) pair, or a function from the sentences so far and a count to that many sentences.
-            settings: mode (sample, rerank, condition or both), score (fit or cosine), cohesion, look_ahead,
-                plan_strength, max_tokens and top_p.
+            settings: mode, score, temperature and the others of docs/generation.md.
         """
-        settings |= {"beam": beam, "candidates": candidates}
-        return self.generate_many([text], sentences, [seed], preset=preset, writer=writer, **settings)[0]
+        gap = _gap(text, sentences, after, premise, flashback)
+        chosen = search_settings(preset, {"beam": beam, "candidates": candidates, **settings})
+        return self.fill([gap], [seed], chosen, writer)[0]
 
     def generate_many(
         self,
@@ -126,16 +163,11 @@ class StoryModel(Stack):
         writer: WriterSource = None,
         **settings: Any,
     ) -> list[Continuation]:
-        """`generate` for several stories at once, which is quicker than one by one but holds all their contexts."""
-        check_count("sentences", sentences)
+        """Continue several stories at once, which is quicker than one by one but holds all their contexts."""
         if isinstance(texts, str) or (seeds is not None and len(seeds) != len(texts)):
             raise ValueError("give a list of texts, and as many seeds or none")
-        openings = [_story(text).sentences for text in texts]
-        beams, source = self._start(openings, seeds or [None] * len(texts), search_settings(preset, settings), writer)
-        with inference(self):
-            for _ in range(sentences):
-                advance_together(beams, source)
-        return [Continuation(opening, beam.best) for opening, beam in zip(openings, beams, strict=True)]
+        gaps = [_gap(text, sentences) for text in texts]
+        return self.fill(gaps, [None] * len(gaps) if seeds is None else seeds, search_settings(preset, settings), writer)
 
     def stream(
         self,
@@ -145,40 +177,84 @@ class StoryModel(Stack):
         candidates: int | None = None,
         seed: int | None = None,
         *,
+        after: Text | None = None,
+        premise: str | None = None,
+        flashback: bool = False,
         preset: str = "default",
         writer: WriterSource = None,
         **settings: Any,
     ) -> Iterator[Choice]:
         """`generate`, a sentence at a time, each as soon as it is final."""
-        check_count("sentences", sentences)
+        gap = _gap(text, sentences, after, premise, flashback)
         chosen = search_settings(preset, {"beam": beam, "candidates": candidates, **settings})
-        (paths,), source = self._start([_story(text).sentences], [seed], chosen, writer)
+        (paths,), source = self._start([gap], [seed], chosen, writer)
 
         def choices() -> Iterator[Choice]:
             given = 0
-            for step in range(1, sentences + 1):
+            for step in range(1, gap.length + 1):
                 with inference(self):  # entered for each step, so that it does not leak into the caller's loop
                     advance_together([paths], source)
-                final = paths.best if step == sentences else paths.agreed
+                final = paths.best if step == gap.length else paths.agreed
                 yield from final[given:]
                 given = len(final)
 
         return choices()
 
+    def rewrite(
+        self,
+        text: Text,
+        index: int,
+        n: int = 3,
+        seed: int | None = None,
+        *,
+        preset: str = "default",
+        writer: WriterSource = None,
+        **settings: Any,
+    ) -> list[str]:
+        """Up to `n` other sentences for the place of the one at `index`, the best first. See `generate`."""
+        story, n = as_story(text).sentences, checked_count("n", n, most=1000)
+        if not isinstance(index, Integral) or not -len(story) <= index < len(story):
+            raise ValueError(f"index should be from 0 to {len(story) - 1}, one for each sentence, not {index!r}")
+        if len(story) == 1:
+            raise ValueError("the text has one sentence, so there is nothing for a new one to fit")
+        place, chosen = int(index) % len(story), search_settings(preset, settings)
+        chosen = search_settings(preset, settings | {"candidates": max(chosen.candidates, 3 * n)})
+        if not chosen.reranks:
+            raise ValueError(f"rewriting ranks its candidates, so mode should be rerank or both, not {chosen.mode}")
+        (result,) = self.fill([Gap(story[:place], 1, story[place + 1 :])], [seed], chosen, writer)
+        ranked = [candidate.text for choice in result.choices for candidate in (choice, *choice.alternatives)]
+        return [sentence for sentence in ranked if sentence != story[place]][:n]
+
+    def fill(
+        self, gaps: Sequence[Gap], seeds: Sequence[int | None], settings: SearchSettings, writer: WriterSource = None
+    ) -> list[Continuation]:
+        """The search that all the writing methods share, for gaps of one length. It is internal."""
+        beams, source = self._start(gaps, seeds, settings, writer)
+        with inference(self):
+            for _ in range(gaps[0].length if gaps else 0):
+                advance_together(beams, source)
+        return [Continuation(gap.before, beam.best, gap.after) for gap, beam in zip(gaps, beams, strict=True)]
+
     def _start(
-        self, openings: list[list[str]], seeds: Sequence[int | None], settings: SearchSettings, writer: WriterSource
+        self, gaps: Sequence[Gap], seeds: Sequence[int | None], settings: SearchSettings, writer: WriterSource
     ) -> tuple[list[Beam], Writer]:
         if settings.conditions and self.memory is None:
             raise ValueError(f"mode={settings.mode} needs a model that was trained with memory.enabled=true")
         if settings.conditions and writer is not None:
             raise ValueError(f"mode={settings.mode} conditions this model's own GPT-2, so it takes no other writer")
         with inference(self):
-            beams = [Beam(self, opening, settings, seeded(seed)) for opening, seed in zip(openings, seeds, strict=True)]
+            beams = [Beam(self, gap, settings, seeded(seed)) for gap, seed in zip(gaps, seeds, strict=True)]
             return beams, self._writers.writer(writer, self.backbone, settings)
 
 
-def _story(text: Text) -> Story:
-    story = story_from(text) if isinstance(text, str) else Story(as_sentences(text))
-    if not story.sentences:
-        raise ValueError("the text is empty: it holds no sentence")
-    return story
+def _gap(text: Text, length: int, after: Text | None = None, premise: str | None = None, flashback: bool = False) -> Gap:
+    if not isinstance(premise, str | None):
+        raise TypeError(f"the premise should be a string, not {type(premise).__name__}")
+    following, idea = _sentences([] if after is None else after), _sentences(premise or "")
+    before = _sentences(text) if following or idea else as_story(text).sentences
+    return Gap(before, checked_count("sentences", length), following, idea, bool(flashback))
+
+
+def _sentences(text: Text) -> list[str]:
+    """Of a text that may be empty."""
+    return as_story(text).sentences if isinstance(text, Story | Path) else as_sentences(text)

@@ -7,7 +7,7 @@ import pytest
 import tiny
 
 from tdvae_stories import StoryModel, split_sentences
-from tdvae_stories.folder_format import BUNDLED
+from tdvae_stories.storage.model_folder import BUNDLED
 
 STORY = split_sentences((Path(__file__).parents[1] / "examples" / "lighthouse.txt").read_text(encoding="utf-8"))
 SOUND = [sentence for sentence in STORY if "quarterly" not in sentence]

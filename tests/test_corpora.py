@@ -6,7 +6,7 @@ import tiny
 from pytorch_lightning import Callback
 
 from tdvae_stories import StoryDataModule, StoryModule, read_stories
-from tdvae_stories.config import DataConfig
+from tdvae_stories.training.config import DataConfig
 from tdvae_stories.models.causal_lm import load_tokenizer, tokenise
 from tdvae_stories.training import corpus as corpus_module
 from tdvae_stories.training.batches import Mixture, Source

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tdvae_stories.flashback import events, extract_events
-from tdvae_stories.flashback.event_benchmark import run_events
-from tdvae_stories.flashback.tense_pairs import may_hold_flashback, tense_pairs
+from tdvae_stories.evaluation.flashback.events import run_events
+from tdvae_stories.flashback.temporal.tense_pairs import may_hold_flashback, tense_pairs
 from tdvae_stories.text import Story
 
 

@@ -8,7 +8,7 @@ import torch
 
 from tdvae_stories.evaluation.language_model import LanguageModel
 from tdvae_stories.flashback import Event, FlashbackModel, FlashbackStory, Storyline, metrics
-from tdvae_stories.flashback.benchmark import measure_release, run_flashback
+from tdvae_stories.evaluation.flashback.stories import measure_release, run_flashback
 from tdvae_stories.text import Story
 from tdvae_stories.text.time_order import after_accuracy, temporal_diversity
 

@@ -85,7 +85,7 @@ def test_the_decoder_follows_its_adapters_as_they_change(bart):
     model, source = FlashbackModel(tiny_flashback.config(bart).model).eval(), [0, 30, 31, 2]
     form = Form(model.spelling.markers([]), [False], 6, 10)
     for _ in range(2):
-        for weight in model.own_weights().values():
+        for weight in model.stored_weights().values():
             weight.add_(0.3 * torch.randn_like(weight))
         (written,) = model.story.write([source], [form])
         logits = model.story.lm(torch.tensor([source]), decoder_input_ids=torch.tensor([[2, 0, *written]])).logits[
@@ -191,7 +191,7 @@ def test_best_of_chooses_among_the_plain_story_and_seeded_others(untrained, monk
 @pytest.mark.parametrize("tuning", ["lora", "full"])
 def test_a_saved_model_writes_the_same_story(tuning, bart, tmp_path):
     model = FlashbackModel(tiny_flashback.config(bart, f"model.tuning={tuning}").model)
-    for weight in model.own_weights().values():
+    for weight in model.stored_weights().values():
         weight.add_(0.1 * torch.randn_like(weight))
     model.save_pretrained(tmp_path)
     loaded = FlashbackModel.from_pretrained(tmp_path)

@@ -8,8 +8,8 @@ import tiny_flashback
 import torch
 
 from tdvae_stories.flashback import Event, FlashbackDataModule, FlashbackModel, FlashbackModule, Storyline
-from tdvae_stories.flashback.examples import Examples
-from tdvae_stories.flashback.module import gold_probability, weighted_by_share
+from tdvae_stories.training.examples import Examples
+from tdvae_stories.training.flashback.module import gold_probability, weighted_by_share
 from tdvae_stories.flashback.storyline_file import PlannedStory, read_storylines, write_storylines
 
 VARIANTS = {
@@ -26,9 +26,9 @@ CONFIGS = sorted((Path(__file__).parents[1] / "configs" / "flashback").glob("*.y
 
 def fit(config, storylines, **options):
     module, trainer = FlashbackModule(config), tiny.trainer(**options)
-    before = {name: weight.clone() for name, weight in module.model.own_weights().items()}
+    before = {name: weight.clone() for name, weight in module.model.stored_weights().items()}
     trainer.fit(module, datamodule=FlashbackDataModule(config, storylines))
-    moved = {name.split(".")[0] for name, own in module.model.own_weights().items() if not own.equal(before[name])}
+    moved = {name.split(".")[0] for name, own in module.model.stored_weights().items() if not own.equal(before[name])}
     return module, moved
 
 

@@ -7,10 +7,10 @@ import torch
 from transformers import AutoModelForCausalLM, BloomConfig
 
 from tdvae_stories import split_sentences
-from tdvae_stories.generation.decoder import Decoder
+from tdvae_stories.generation.writers.kv_cache import Decoder
 from tdvae_stories.generation.settings import MODES
-from tdvae_stories.generation.whole_sentence import first_sentence, is_settled
-from tdvae_stories.generation.writers import recent_tokens
+from tdvae_stories.generation.writers.whole_sentence import first_sentence, is_settled
+from tdvae_stories.generation.writers.causal import recent_tokens
 from tdvae_stories.models.causal_lm import tokenise
 
 OPENING = tiny.sentences(0, 4)

@@ -6,8 +6,8 @@ import tiny
 import torch
 
 from tdvae_stories import StoryDataModule, StoryModel, StoryModule
-from tdvae_stories.generation.decoder import Decoder, Rows
-from tdvae_stories.generation.sampler import Draw, sample_tokens
+from tdvae_stories.generation.writers.kv_cache import Decoder, Rows
+from tdvae_stories.generation.writers.sampler import Draw, sample_tokens
 
 pytestmark = pytest.mark.gpu
 STORY = tiny.sentences(0, 30)

@@ -5,10 +5,10 @@ import tiny_flashback
 import torch
 
 from tdvae_stories.flashback import Event, TemporalLabeller
-from tdvae_stories.flashback.config import EncoderConfig
-from tdvae_stories.flashback.labelled_pairs import read_labelled
-from tdvae_stories.flashback.labeller import Passage, Vote, neighbours
-from tdvae_stories.flashback.labeller_benchmark import label_scores, run_labeller
+from tdvae_stories.training.flashback.config import EncoderConfig
+from tdvae_stories.flashback.temporal.labelled_pairs import read_labelled
+from tdvae_stories.flashback.temporal.labeller import Passage, Vote, neighbours
+from tdvae_stories.evaluation.flashback.labeller import label_scores, run_labeller
 from tdvae_stories.flashback.storyline_file import plan_stories
 from tdvae_stories.text import Story
 

@@ -5,11 +5,11 @@ import tiny
 import torch
 from transformers import AutoModelForCausalLM
 
-from tdvae_stories.generation.decoder import Decoder, Rows
+from tdvae_stories.generation.writers.kv_cache import Decoder, Rows
 from tdvae_stories.models.causal_lm import continuation_log_probs, token_log_probs, tokenise
-from tdvae_stories.models.planner import PlannerConfig, time_pairs
-from tdvae_stories.models.planner_kinds import BUILT_IN, build_planner
-from tdvae_stories.models.sentence_encoder import EncoderConfig, SentenceEncoder, Standardiser
+from tdvae_stories.models.planners.base import PlannerConfig, time_pairs
+from tdvae_stories.models.planners.kinds import BUILT_IN, build_planner
+from tdvae_stories.models.encoders.quick_thoughts import EncoderConfig, SentenceEncoder, Standardiser
 
 
 @pytest.fixture(params=BUILT_IN)

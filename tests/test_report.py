@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import tiny
 
-from tdvae_stories.continuation import Continuation
+from tdvae_stories.generation.continuation import Continuation
 from tdvae_stories.generation.search import Candidate, Choice
 from tdvae_stories.report.shading import ORDINARY, percentile, shade
 from tdvae_stories.report.terminal import print_score

@@ -3,9 +3,9 @@ import torch
 from scipy import stats
 from transformers import AutoModelForCausalLM, LlamaConfig, TopPLogitsWarper
 
-from tdvae_stories.generation.decoder import Decoder, Rows
-from tdvae_stories.generation.nucleus import draw_nucleus
-from tdvae_stories.generation.sampler import Draw, sample_tokens
+from tdvae_stories.generation.writers.kv_cache import Decoder, Rows
+from tdvae_stories.generation.writers.nucleus import draw_nucleus
+from tdvae_stories.generation.writers.sampler import Draw, sample_tokens
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,8 @@ import torch
 from own_planner import LastSentence
 
 from tdvae_stories import scoring
-from tdvae_stories.models.planner import PlannerConfig
-from tdvae_stories.models.tdvae import TDVAE
+from tdvae_stories.models.planners.base import PlannerConfig
+from tdvae_stories.models.planners.tdvae import TDVAE
 
 
 def by_loops(planner, vectors, reach):

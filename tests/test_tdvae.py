@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from tdvae_stories.models.gaussians import LayeredGaussian, gaussian
-from tdvae_stories.models.planner import PlannerConfig
-from tdvae_stories.models.tdvae import TDVAE, variational_terms
+from tdvae_stories.models.planners.gaussians import LayeredGaussian, gaussian
+from tdvae_stories.models.planners.base import PlannerConfig
+from tdvae_stories.models.planners.tdvae import TDVAE, variational_terms
 
 
 def normal(mean, variance):

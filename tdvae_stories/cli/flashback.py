@@ -8,12 +8,12 @@ import typer
 
 from tdvae_stories.cli.options import Corpus, Device, Encoding, Format, Json, checked_device, print_json, read_corpus
 from tdvae_stories.cli.story_argument import Source, read_story
-from tdvae_stories.progress import track
+from tdvae_stories.report.progress import track
 from tdvae_stories.text.time_order import check_labels
 
 if TYPE_CHECKING:
     from tdvae_stories.flashback import FlashbackStory
-    from tdvae_stories.flashback.labeller import Labeller
+    from tdvae_stories.flashback.temporal.labeller import Labeller
 
 Writer = Annotated[str, typer.Option(help="A model folder or a Hub id. The default is bundled.")]
 Labellers = Annotated[
@@ -54,7 +54,7 @@ def order(
 ) -> None:
     """Show a story's events, and which of its sentences go back in time."""
     sentences = read_story(story, encoding).sentences
-    from tdvae_stories.flashback.labeller import find_storylines
+    from tdvae_stories.flashback.temporal.labeller import find_storylines
     from tdvae_stories.flashback.model import FlashbackStory
 
     _print_story(FlashbackStory(sentences, *find_storylines([sentences], load_labeller(labellers, device))), json)
@@ -79,7 +79,7 @@ def storylines(
         raise ValueError(f"--output should be a .jsonl file that does not exist yet, not {output}")
     source = track(islice(read_corpus(corpus, format, encoding, None, 0), stories), "Labelling stories")
     from tdvae_stories.flashback.storyline_file import plan_stories, write_storylines
-    from tdvae_stories.flashback.tense_pairs import may_hold_flashback
+    from tdvae_stories.flashback.temporal.tense_pairs import may_hold_flashback
 
     source = filter(may_hold_flashback, source) if only_flashbacks else source
     count = write_storylines(plan_stories(source, load_labeller(labellers, device), sentences, span), output)
@@ -87,7 +87,7 @@ def storylines(
 
 
 def load_labeller(sources: list[str] | None, device: str) -> "Labeller":
-    from tdvae_stories.flashback.labeller import TemporalLabeller, Vote
+    from tdvae_stories.flashback.temporal.labeller import TemporalLabeller, Vote
 
     return Vote([TemporalLabeller.from_pretrained(own).to(checked_device(device)) for own in sources or ["labeller"]])
 

@@ -45,7 +45,7 @@ def flashback(
     from tdvae_stories.evaluation import draw_stories
     from tdvae_stories.evaluation.language_model import LanguageModel
     from tdvae_stories.flashback import FlashbackModel
-    from tdvae_stories.flashback.benchmark import measure_release, run_flashback
+    from tdvae_stories.evaluation.flashback.stories import measure_release, run_flashback
 
     scorer = LanguageModel(judge, checked_device(device))
     if released:
@@ -75,7 +75,7 @@ def labeller(
     json: Json = False,
 ) -> None:
     """The temporal labeller against people's labels, beside trivial rules."""
-    from tdvae_stories.flashback.labeller_benchmark import run_labeller
+    from tdvae_stories.evaluation.flashback.labeller import run_labeller
 
     print_figures(run_labeller(files, load_labeller(labellers, device)), 1, json)
 
@@ -84,6 +84,6 @@ def events(
     file: Annotated[Path, typer.Argument(help="Sentences with PropBank frames, as JSON Lines.")], json: Json = False
 ) -> None:
     """The event extractor's triggers and arguments against PropBank's."""
-    from tdvae_stories.flashback.event_benchmark import run_events
+    from tdvae_stories.evaluation.flashback.events import run_events
 
     print_figures(run_events(file), 1, json)

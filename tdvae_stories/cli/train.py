@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tdvae_stories.cli.options import Json, print_json
+from tdvae_stories.cli.options import Json, TrustPlannerCode, print_json
 
 _OVERRIDE = re.compile(r"[\w.]+=")
 Arguments = Annotated[
@@ -44,17 +44,19 @@ def export(
     checkpoint: Path,
     folder: Path,
     half: Annotated[bool, typer.Option("--half", help="Round the weights to 16 bits, for half the size.")] = False,
+    trust_planner_code: TrustPlannerCode = False,
 ) -> None:
     """Turn a training checkpoint into a model folder."""
-    from tdvae_stories.training import run
+    from tdvae_stories.training import checkpoints
 
-    run.export(checkpoint, folder, lambda kind: _classes(kind)[1], half)
+    checkpoints.export(checkpoint, folder, lambda kind: _classes(kind)[:2], half, trust_planner_code)
     print(f"Saved {folder}")
 
 
 def _train(kind: str, arguments: list[str], output: Path, file: Path | None, resume: bool, json: bool) -> None:
-    from tdvae_stories.settings import load_settings
+    from tdvae_stories.storage.settings import load_settings
     from tdvae_stories.training import run
+    from tdvae_stories.training.config import load_config
 
     overrides = [argument for argument in arguments if _OVERRIDE.match(argument)]
     paths = [Path(argument) for argument in arguments if argument not in overrides]
@@ -62,7 +64,7 @@ def _train(kind: str, arguments: list[str], output: Path, file: Path | None, res
         file = output / "config.yaml"
     _quieten_lightning()
     schema, module, data = _classes(kind)
-    config = load_settings(schema, file, overrides)
+    config = load_config(file, overrides) if kind == "planner" else load_settings(schema, file, overrides)
     metrics = run.train(module, config, data(config, paths), output, resume)
     if metrics is None:  # not the first rank
         return
@@ -75,16 +77,17 @@ def _train(kind: str, arguments: list[str], output: Path, file: Path | None, res
 def _classes(kind: str) -> tuple[type[Any], type[Any], type[Any]]:
     """The settings, the Lightning module and the data module. A planner's run does not import the others."""
     if kind == "planner":
-        from tdvae_stories import StoryDataModule, StoryModule, config
+        from tdvae_stories import StoryDataModule, StoryModule
+        from tdvae_stories.training import config
 
         return config.Config, StoryModule, StoryDataModule
     from tdvae_stories.flashback import FlashbackDataModule, FlashbackModule
-    from tdvae_stories.flashback.config import FlashbackConfig, LabellerConfig
-    from tdvae_stories.flashback.labeller_training import LabellerDataModule, LabellerModule
+    from tdvae_stories.training.flashback.config import FlashbackConfig, LabellerRunConfig
+    from tdvae_stories.training.flashback.labeller import LabellerDataModule, LabellerModule
 
     return {
         "flashback": (FlashbackConfig, FlashbackModule, FlashbackDataModule),
-        "labeller": (LabellerConfig, LabellerModule, LabellerDataModule),
+        "labeller": (LabellerRunConfig, LabellerModule, LabellerDataModule),
     }[kind]
 
 

@@ -9,7 +9,7 @@ import typer
 
 from tdvae_stories.cli.options import Device, Encoding, Json, Model, TrustPlannerCode, load_model, print_json
 from tdvae_stories.cli.story_argument import Source, read_story
-from tdvae_stories.durable import replacing
+from tdvae_stories.storage.atomic import replacing
 
 Html = Annotated[Path | None, typer.Option(help="Write a page to this file.")]
 
@@ -59,7 +59,7 @@ def generate(
         max_tokens=max_tokens,
         top_p=top_p,
     )
-    from tdvae_stories.continuation import Continuation
+    from tdvae_stories.generation.continuation import Continuation
 
     result = Continuation(opening, [])
     for choice in choices:

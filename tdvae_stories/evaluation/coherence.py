@@ -13,7 +13,7 @@ from tdvae_stories.evaluation.forger import ModelForger
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.metrics import choice_hit, top_k_hit
 from tdvae_stories.evaluation.results import Results
-from tdvae_stories.progress import track
+from tdvae_stories.report.progress import track
 from tdvae_stories.scoring import Report
 from tdvae_stories.text import Story
 from tdvae_stories.text.files import TextFile

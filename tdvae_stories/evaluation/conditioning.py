@@ -9,7 +9,7 @@ import torch
 from tdvae_stories.evaluation.results import Results
 from tdvae_stories.generation.settings import SearchSettings
 from tdvae_stories.models.causal_lm import token_log_probs, tokenise, window_size
-from tdvae_stories.progress import track
+from tdvae_stories.report.progress import track
 from tdvae_stories.story_model import StoryModel
 from tdvae_stories.text import Story
 

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import torch
 
-from tdvae_stories.generation.decoder import Decoder
+from tdvae_stories.generation.writers.kv_cache import Decoder
 from tdvae_stories.generation.settings import SearchSettings
-from tdvae_stories.generation.writers import FastWriter, Job, seeded
+from tdvae_stories.generation.writers.causal import FastWriter, Job, seeded
 from tdvae_stories.models.causal_lm import Tokenizer, load_model, load_tokenizer
 
 _TRIES_AT_ONCE = 2

@@ -9,7 +9,7 @@ from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.language_model import LanguageModel
 from tdvae_stories.evaluation.results import Results
 from tdvae_stories.evaluation.text_measures import available_measures
-from tdvae_stories.progress import track
+from tdvae_stories.report.progress import track
 from tdvae_stories.text import Story, split_sentences
 
 System = Callable[[list[list[str]], int, list[int]], list[list[str]]]

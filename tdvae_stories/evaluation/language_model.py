@@ -6,7 +6,7 @@ from statistics import fmean
 
 import torch
 
-from tdvae_stories.generation.inference_copy import inference_copy
+from tdvae_stories.models.inference_copy import inference_copy
 from tdvae_stories.models.causal_lm import (
     CausalModel,
     Tokenizer,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tdvae_stories.progress import track
+from tdvae_stories.report.progress import track
 from tdvae_stories.text.files import TextFile
 
 Encoder = Callable[[list[str]], Any]

@@ -1,12 +1,12 @@
 """Write stories with flashbacks on request, after Han et al. 2022. See docs/flashbacks.md."""
 
-from tdvae_stories.flashback.config import load_flashback_config
-from tdvae_stories.flashback.data import FlashbackDataModule
-from tdvae_stories.flashback.events import extract_events
-from tdvae_stories.flashback.labeller import TemporalLabeller
+from tdvae_stories.training.flashback.config import load_flashback_config
+from tdvae_stories.training.flashback.data import FlashbackDataModule
+from tdvae_stories.flashback.temporal.events import extract_events
+from tdvae_stories.flashback.temporal.labeller import TemporalLabeller
 from tdvae_stories.flashback.model import FlashbackModel, FlashbackStory
-from tdvae_stories.flashback.module import FlashbackModule
-from tdvae_stories.flashback.storyline import Event, Storyline
+from tdvae_stories.training.flashback.module import FlashbackModule
+from tdvae_stories.flashback.temporal.storyline import Event, Storyline
 
 __all__ = [
     "Event",

@@ -8,9 +8,9 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from tdvae_stories.folder_format import FolderFormat, portable_name, weights_file
+from tdvae_stories.storage.model_folder import FolderFormat, portable_name, weights_file
 from tdvae_stories.models.adapters import PartlyStored
-from tdvae_stories.settings import settings_from
+from tdvae_stories.storage.settings import settings_from
 
 _CARD = """---
 library_name: tdvae_stories
@@ -37,16 +37,16 @@ class AdaptedModel(PartlyStored):
         with cls._format.opened(source) as (manifest, files):
             weights = safetensors.torch.load_file(files["weights"])
             model = cls(settings_from(cls._schema, {"model": manifest["model"]}).model)
-            model.load_own_weights(weights)
+            model.load_stored_weights(weights)
         return model.eval()
 
     def save_pretrained(self, folder: str | Path, *, half: bool = False) -> None:
         """`half` rounds the stored weights to 16 bits."""
         settings = asdict(self.config) | {"name": portable_name(self.config.name)}
         card = _CARD.format(name=self.config.name, holds=self._format.holds)
-        self._format.save(Path(folder).expanduser(), {"model": settings}, weights_file(self.own_weights(), half), card)
+        self._format.save(Path(folder).expanduser(), {"model": settings}, weights_file(self.stored_weights(), half), card)
 
-    def own_weights(self) -> dict[str, Tensor]:
+    def stored_weights(self) -> dict[str, Tensor]:
         return {name: weight.detach() for name, weight in self.named_parameters() if self._is_own(name)}
 
     def _is_own(self, name: str) -> bool:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig, LogitsProcessorList
 
-from tdvae_stories.flashback.config import WriterConfig
+from tdvae_stories.training.flashback.config import WriterConfig
 from tdvae_stories.flashback.grammar import Form, Grammar
-from tdvae_stories.generation.inference_copy import inference_copy, weights_identity
+from tdvae_stories.models.inference_copy import inference_copy, weights_identity
 from tdvae_stories.models.adapters import add_lora
 from tdvae_stories.models.causal_lm import load_model
 from tdvae_stories.models.ragged import Tokens, encoder_inputs, pad_tokens

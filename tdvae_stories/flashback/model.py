@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import torch
 
-from tdvae_stories.flashback.labeller import TemporalLabeller, find_storylines
+from tdvae_stories.flashback.temporal.labeller import TemporalLabeller, find_storylines
 from tdvae_stories.flashback.plan_and_write import PlanAndWrite
 from tdvae_stories.flashback.spelling import Request
-from tdvae_stories.flashback.storyline import Storyline
-from tdvae_stories.generation.whole_sentence import closed
-from tdvae_stories.generation.writers import seeded
+from tdvae_stories.flashback.temporal.storyline import Storyline
+from tdvae_stories.generation.writers.whole_sentence import closed
+from tdvae_stories.generation.writers.causal import seeded
 from tdvae_stories.models.ragged import Tokens
 from tdvae_stories.story_model import StoryModel
 from tdvae_stories.text.sentences import split_sentences

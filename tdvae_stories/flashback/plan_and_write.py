@@ -7,10 +7,10 @@ from torch import Tensor
 
 from tdvae_stories.flashback.adapted import AdaptedModel
 from tdvae_stories.flashback.bart import Bart
-from tdvae_stories.flashback.config import FlashbackConfig, WriterConfig
+from tdvae_stories.training.flashback.config import FlashbackConfig, WriterConfig
 from tdvae_stories.flashback.grammar import TOKENS_RESERVED_A_PIECE, Form, Grammar
 from tdvae_stories.flashback.spelling import Request, Spelling
-from tdvae_stories.folder_format import FolderFormat
+from tdvae_stories.storage.model_folder import FolderFormat
 from tdvae_stories.models.causal_lm import load_tokenizer
 from tdvae_stories.models.ragged import Tokens
 

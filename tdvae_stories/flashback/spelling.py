@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from tdvae_stories.flashback.storyline import Event, Storyline
+from tdvae_stories.flashback.temporal.storyline import Event, Storyline
 from tdvae_stories.models.causal_lm import Tokenizer, tokenise
 from tdvae_stories.models.ragged import Tokens
 

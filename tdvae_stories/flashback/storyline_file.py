@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tdvae_stories.durable import replacing
-from tdvae_stories.flashback.labeller import Labeller, find_storylines
+from tdvae_stories.storage.atomic import replacing
+from tdvae_stories.flashback.temporal.labeller import Labeller, find_storylines
 from tdvae_stories.flashback.spelling import Request
-from tdvae_stories.flashback.storyline import Event, Storyline
+from tdvae_stories.flashback.temporal.storyline import Event, Storyline
 from tdvae_stories.text import Story
 from tdvae_stories.text.files import TextFile
 from tdvae_stories.text.records import json_records

@@ -1,1 +1,1 @@
-"""The sentence sampler and the beam search."""
+"""The search that fills a gap in a story, and the writers that offer it sentences."""

@@ -1,26 +1,28 @@
-"""Beam search over sentences."""
+"""Beam search over the sentences of a gap."""
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import torch
-from torch import Tensor
 
-from tdvae_stories.generation.reranking import Reading, Reranker
+from tdvae_stories.generation.flashbacks import draw_first_words
+from tdvae_stories.generation.gap import Gap
 from tdvae_stories.generation.settings import SearchSettings
-from tdvae_stories.generation.writers import Job, Writer
-from tdvae_stories.models.attention import KeysValues
+from tdvae_stories.generation.writers.base import CandidateRequest, Writer
 from tdvae_stories.models.stack import Stack
+from tdvae_stories.scoring.ranking import Ranker, StorySoFar
+
+_FLASHBACK_OPENINGS = 4
 
 
 @dataclass(frozen=True)
 class Candidate:
     text: str
     score: float | None
-    """The planner's score, or None where nothing was reranked."""
+    """The ranking's score, or None where nothing was reranked."""
 
 
 @dataclass(frozen=True)
@@ -33,18 +35,23 @@ class Choice(Candidate):
 
 @dataclass(frozen=True)
 class _Path:
-    story: Reading
+    story: StorySoFar | None
+    """None where the planner takes no part."""
     choices: tuple[Choice, ...] = ()
     total: float = 0.0
 
+    @property
+    def written(self) -> list[str]:
+        return [choice.text for choice in self.choices]
+
 
 class Beam:
-    """The best paths of one story, by summed score."""
+    """The best paths through one gap, by summed score."""
 
-    def __init__(self, model: Stack, opening: list[str], settings: SearchSettings, generator: torch.Generator) -> None:
-        self._model, self._settings, self._generator = model, settings, generator
-        self._reranker = Reranker(model.planner, settings)
-        self._paths = [_Path(self._reranker.read(opening, model.embed(opening)))]
+    def __init__(self, model: Stack, gap: Gap, settings: SearchSettings, generator: torch.Generator) -> None:
+        self._model, self._gap, self._settings, self._generator = model, gap, settings, generator
+        self._ranker = Ranker(model, settings, gap.after)
+        self._paths = [_Path(None if settings.mode == "sample" else self._ranker.read(gap.before or gap.premise))]
         self._is_stuck = False
 
     @property
@@ -57,49 +64,51 @@ class Beam:
         places = zip(*(path.choices for path in self._paths), strict=True)
         return [first for first, *others in places if all(other is first for other in others)]
 
-    def jobs(self) -> list[Job]:
-        count = math.ceil(self._settings.candidates / len(self._paths)) if self._settings.reranks else 1
-        paths = [] if self._is_stuck else self._paths
-        return [Job(path.story.sentences, count, self._generator, self._memory(path)) for path in paths]
+    def requests(self) -> list[list[CandidateRequest]]:
+        """What each path asks of the writer."""
+        return [] if self._is_stuck else [self._requests(path) for path in self._paths]
 
-    def advance(self, candidates: list[list[str]]) -> None:
-        """Take one step, given what was written for each of `jobs()`."""
+    def advance(self, written: list[list[str]]) -> None:
+        """Take one step, given the candidates for each path."""
         if self._is_stuck:
             return
-        options = [
-            option for path, texts in zip(self._paths, candidates, strict=True) for option in self._options(path, texts)
-        ]
+        options = []
+        for path, texts in zip(self._paths, written, strict=True):
+            texts = list(dict.fromkeys(texts))
+            vectors = self._model.embed(texts if path.story else [])
+            scores: Sequence[float | None] = [None] * len(texts)
+            if path.story and self._settings.reranks:
+                scores = self._ranker.scores(path.story, texts, vectors, self._gap.length - len(path.choices) - 1)
+            candidates = list(map(Candidate, texts, scores))
+            options += [(path.total + (score or 0), path, candidates, at, vectors) for at, score in enumerate(scores)]
         if not options:
             self._is_stuck = True
             warnings.warn(f"the writer gave no whole sentence, so the story stops after {len(self.best)}", stacklevel=2)
             return
-        self._paths = [
-            replace(path, story=self._reranker.extend(path.story, path.choices[-1].text, vector))
-            for path, vector in sorted(options, key=lambda option: -option[0].total)[: self._settings.beam]
-        ]
+        self._paths = []
+        for total, path, candidates, at, vectors in sorted(options, key=lambda option: -option[0])[: self._settings.beam]:
+            kept, beaten = candidates[at], sorted(candidates[:at] + candidates[at + 1 :], key=lambda it: -(it.score or 0))
+            story = self._ranker.extend(path.story, kept.text, vectors[at]) if path.story else None
+            self._paths.append(_Path(story, (*path.choices, Choice(kept.text, kept.score, beaten)), total))
 
-    def _memory(self, path: _Path) -> KeysValues | None:
-        if not self._settings.conditions:
-            return None
-        assert self._model.memory is not None
-        return self._model.memory(self._settings.plan_strength * path.story.expected[:1])
-
-    def _options(self, path: _Path, texts: list[str]) -> Iterator[tuple[_Path, Tensor]]:
-        """The path with each candidate chosen, and that candidate's vector. Only a kept path's story grows."""
-        texts = list(dict.fromkeys(texts))
-        vectors = self._model.embed(texts)
-        scores = self._reranker.scores(path.story, texts, vectors) if self._settings.reranks else [None] * len(texts)
-        candidates = [Candidate(text, score) for text, score in zip(texts, scores, strict=True)]
-        ranked = sorted(candidates, key=lambda candidate: -(candidate.score or 0))
-        for candidate, vector in zip(candidates, vectors, strict=True):
-            choice = Choice(candidate.text, candidate.score, [other for other in ranked if other is not candidate])
-            yield _Path(path.story, (*path.choices, choice), path.total + (choice.score or 0)), vector
+    def _requests(self, path: _Path) -> list[CandidateRequest]:
+        gap, settings, memory = self._gap, self._settings, None
+        if settings.conditions:
+            assert self._model.memory is not None and path.story is not None
+            memory = self._model.memory(settings.plan_strength * path.story.expected[:1])
+        count = math.ceil(settings.candidates / len(self._paths)) if settings.reranks else 1
+        story = gap.before + path.written
+        request = CandidateRequest(story, count, self._generator, memory, gap.premise, gap.after, len(path.choices))
+        if not gap.flashback or path.choices:
+            return [request]
+        openings = draw_first_words(min(count, _FLASHBACK_OPENINGS), self._generator)
+        return [replace(request, count=math.ceil(count / len(openings)), first_words=words) for words in openings]
 
 
 def advance_together(beams: Sequence[Beam], writer: Writer) -> None:
     """One step of each beam, with all their candidates sampled side by side."""
-    jobs = [beam.jobs() for beam in beams]
-    if any(jobs):
-        written = iter(writer.write(list(chain.from_iterable(jobs))))
-        for beam, own in zip(beams, jobs, strict=True):
-            beam.advance([next(written) for _ in own])
+    wanted = [beam.requests() for beam in beams]
+    if any(wanted):
+        written = iter(writer.write([request for paths in wanted for requests in paths for request in requests]))
+        for beam, paths in zip(beams, wanted, strict=True):
+            beam.advance([list(chain.from_iterable([next(written) for _ in requests])) for requests in paths])

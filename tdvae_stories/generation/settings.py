@@ -1,42 +1,46 @@
-"""How a story is continued."""
+"""How a gap in a story is filled."""
 
 from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any
+
+from tdvae_stories.scoring.ranking import RankingSettings
 
 MODES = ("sample", "rerank", "condition", "both")
 SCORES = ("fit", "cosine")
 MOST_CANDIDATES = 10_000
 
+_RANGES = {"cohesion": (0, 100), "plan_strength": (0, 100), "temperature": (0.01, 10), "guidance": (0, 10)}
+
 
 @dataclass(frozen=True)
-class SearchSettings:
+class SearchSettings(RankingSettings):
     mode: str = "rerank"
     """sample, rerank (by the planner), condition (GPT-2 on the plan), or both."""
     beam: int = 1
     candidates: int = 8
     """Sampled at each step, shared out among the beam's paths."""
-    score: str = "fit"
-    """fit is the planner's own logit, less penalties for repeating. cosine is the paper's score."""
-    cohesion: float = 30.0
-    """With the fit score: the weight of taking up the story's own names and things, in new words."""
-    look_ahead: bool = False
-    """Also compare a sentence with the jumpy predictions made at the points before it."""
     plan_strength: float = 1.0
     """Conditioning scales the expected vector by this."""
     max_tokens: int = 40
     top_p: float = 0.925
+    temperature: float = 1.0
+    no_repeat: int = 0
+    """No word may complete a run of this many tokens that the story already has. 0 allows any."""
+    guidance: float = 0.0
+    """The weight of what the story adds to a token's log-probability, over the same writer's without the story."""
 
     def __post_init__(self) -> None:
         for name, choices in (("mode", MODES), ("score", SCORES)):
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} should be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        for name in ("beam", "candidates", "max_tokens"):
-            check_count(name, getattr(self, name))
+        for name, least in (("beam", 1), ("candidates", 1), ("max_tokens", 1), ("no_repeat", 0)):
+            object.__setattr__(self, name, checked_count(name, getattr(self, name), least))
         if not 0 < self.top_p <= 1:
             raise ValueError(f"top_p should be above 0 and at most 1, not {self.top_p}")
-        for name in ("cohesion", "plan_strength"):
-            if not 0 <= getattr(self, name) <= 100:
-                raise ValueError(f"{name} should be from 0 to 100, not {getattr(self, name)}")
+        for name, (low, high) in _RANGES.items():
+            if not low <= getattr(self, name) <= high:
+                raise ValueError(f"{name} should be from {low} to {high}, not {getattr(self, name)}")
 
     @property
     def reranks(self) -> bool:
@@ -47,12 +51,17 @@ class SearchSettings:
         return self.mode in ("condition", "both")
 
 
-def check_count(name: str, value: int) -> None:
-    if not isinstance(value, int) or not 1 <= value <= MOST_CANDIDATES:
-        raise ValueError(f"{name} should be a whole number from 1 to {MOST_CANDIDATES:,}, not {value!r}")
+def checked_count(name: str, value: Any, least: int = 1, most: int = MOST_CANDIDATES) -> int:
+    """Any whole number, NumPy's included, as Python's."""
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ValueError(f"{name} should be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
 
 
-PRESETS = {"default": SearchSettings(), "paper": SearchSettings(beam=10, candidates=100, score="cosine")}
+PRESETS = {
+    "default": SearchSettings(cohesion=30),
+    "paper": SearchSettings(beam=10, candidates=100, score="cosine", cohesion=30),
+}
 
 
 def search_settings(preset: str, changes: dict[str, Any]) -> SearchSettings:

@@ -14,16 +14,18 @@ def add_lora(model: nn.Module, rank: int, layers: list[str] | str = "all-linear"
 
 
 class PartlyStored(nn.Module):
-    def own_weights(self) -> dict[str, Tensor]:
-        """Those that have to be stored. The rest come from a base model that is known by name."""
+    """A model over a base model that is known by name, and so need not be stored with it."""
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        """All but the base model's."""
         raise NotImplementedError
 
-    def load_own_weights(self, weights: Mapping[str, Tensor]) -> None:
-        own = self.own_weights()
+    def load_stored_weights(self, weights: Mapping[str, Tensor]) -> None:
+        expected = self.stored_weights()
         faults = {
-            "missing": own.keys() - weights.keys(),
-            "unexpected": weights.keys() - own.keys(),
-            "misshapen": {name for name in own.keys() & weights.keys() if own[name].shape != weights[name].shape},
+            "missing": expected.keys() - weights.keys(),
+            "unexpected": weights.keys() - expected.keys(),
+            "misshapen": {name for name in expected.keys() & weights.keys() if expected[name].shape != weights[name].shape},
         }
         if found := [f"{len(names)} {fault}, such as {min(names)}" for fault, names in faults.items() if names]:
             raise ValueError(f"the weights do not fit the settings: {'; '.join(found)}")

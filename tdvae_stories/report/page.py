@@ -53,8 +53,8 @@ def score_fragment(texts: Sequence[str], misfit: Sequence[float], paragraph_star
     )
 
 
-def continuation_fragment(opening: Sequence[str], choices: Sequence[Any]) -> str:
-    return _render("continuation.html", opening=opening, choices=choices)
+def continuation_fragment(opening: Sequence[str], choices: Sequence[Any], after: Sequence[str]) -> str:
+    return _render("continuation.html", opening=opening, choices=choices, after=after)
 
 
 def whole_page(title: str, fragment: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import ascii_uppercase
 
-from tdvae_stories.durable import replacing
+from tdvae_stories.storage.atomic import replacing
 from tdvae_stories.text.sentences import one_line
 from tdvae_stories.text.time_order import check_labels
 

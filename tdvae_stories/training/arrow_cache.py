@@ -3,17 +3,18 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from tdvae_stories.durable import replacing
+from tdvae_stories.storage.atomic import remove_partials, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a cache is not upgraded, but built again from its source
 ROWS_IN_A_CHUNK = 64
 
 
@@ -23,16 +24,18 @@ def cache_path(folder: str, name: str, depends_on: Any) -> Path:
     return Path(folder).expanduser() / f"{name}-v{FORMAT_VERSION}-{digest}.arrow"
 
 
-def write_once(path: Path, schema: pa.Schema, rows: Callable[[], Iterable[dict[str, Any]]]) -> None:
-    """The file gets its name only when it is whole, so an interrupted write is never taken for a finished one."""
+def write_once(path: Path, schema: pa.Schema, rows: Callable[[], Iterable[dict[str, Any]]], wait: bool = True) -> None:
+    """The file gets its name only when it is whole. If another process is writing it, `wait` for that, or leave it."""
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with suppress(Timeout), FileLock(path.with_suffix(".lock"), timeout=-1 if wait else 0):
         if path.exists():
             return
+        remove_partials(path)
         schema = schema.with_metadata({"format_version": str(FORMAT_VERSION)})
-        with replacing(path) as partial, pa.ipc.new_file(str(partial), schema) as writer:
+        # The sink is closed before the rename, which Windows refuses for an open file.
+        with replacing(path) as partial, pa.OSFile(str(partial), "wb") as sink, pa.ipc.new_file(sink, schema) as writer:
             for chunk in _chunks(rows()):
                 writer.write_batch(pa.RecordBatch.from_pylist(chunk, schema))
 

@@ -1,7 +1,7 @@
 """Batches as a function of their number, so that every rank and every resumed run can work out its own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,7 +13,7 @@ from tdvae_stories.training.corpus import Block, Corpus
 from tdvae_stories.training.features import Features
 
 
-@dataclass(frozen=True)
+@dataclass
 class Batch:
     kind: str
     """story, language_model, memory or pairs."""
@@ -39,8 +39,8 @@ class Source:
     rows: np.ndarray
     batch_size: int
     seed: Sequence[int]
-    window: int | None = None
-    """Cut each block to a run of sentences that holds at most so many tokens."""
+    cut: Callable[[Block, np.random.Generator], Block] = lambda block, rng: block
+    """Takes the part of a block that goes into the batch."""
     features: Features | None = None
 
     def __post_init__(self) -> None:
@@ -54,7 +54,7 @@ class Source:
             self._shuffled_pass = this_pass
         rows = self._shuffled[place * self.batch_size : (place + 1) * self.batch_size].tolist()
         rng = np.random.default_rng([*self.seed, 2, number])
-        blocks = [_cut(self.corpus[row], self.window, rng) if self.window else self.corpus[row] for row in rows]
+        blocks = [self.cut(self.corpus[row], rng) for row in rows]
         features = [tensor for row in rows for tensor in self.features[row]] if self.features else None
         return Batch(self.kind, blocks, int(rng.integers(2**62)), features)
 
@@ -83,14 +83,5 @@ class Mixture:
         self._choices = np.searchsorted(self._shares[:-1], np.random.default_rng(self._seed).random(count), "right")
         self._numbers = np.zeros(count, dtype=int)
         for source in range(len(self._sources)):
-            own = self._choices == source
-            self._numbers[own] = np.arange(own.sum())
-
-
-def _cut(block: Block, window: int, rng: np.random.Generator) -> Block:
-    lengths = np.array([len(sentence) for sentence in block.sentences])
-    starts_that_fill = int((lengths[::-1].cumsum() > window).sum())
-    start = int(rng.integers(min(starts_that_fill + 1, len(lengths))))
-    end = start + max(1, int((lengths[start:].cumsum() <= window).sum()))
-    sentences = [sentence[:window] for sentence in block.sentences[start:end]]
-    return Block(sentences, block.ends_story and end == len(lengths))
+            is_chosen = self._choices == source
+            self._numbers[is_chosen] = np.arange(is_chosen.sum())

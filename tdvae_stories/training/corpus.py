@@ -1,9 +1,9 @@
-"""A corpus, split into sentences and tokenised once, as blocks on disk."""
+"""A corpus, split into sentences once, as blocks on disk."""
 
 import hashlib
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tdvae_stories.config import DataConfig
-from tdvae_stories.models.causal_lm import Tokenizer, tokenise
-from tdvae_stories.models.ragged import Tokens
-from tdvae_stories.progress import track
+from tdvae_stories.report.progress import track
 from tdvae_stories.text import Story, read_stories
 from tdvae_stories.text.files import TextFile
 from tdvae_stories.text.formats import prompts_path
@@ -22,26 +19,35 @@ from tdvae_stories.text.pairs import LABELS, read_pairs
 from tdvae_stories.text.readers import story_files
 from tdvae_stories.text.splits import SPLITS, HeldOut, split_of
 from tdvae_stories.training.arrow_cache import MappedRows, cache_path, write_once
+from tdvae_stories.training.config import DataConfig
 
-_TEXT_RULES_VERSION = 1  # raise it when the normaliser or the splitter changes, to rebuild caches
+CorpusSource = Path | list[Story]
+"""A file or a folder, or stories in memory."""
+
+_TEXT_RULES_VERSION = 2  # raise it when the normaliser or the splitter changes, to rebuild caches
 _SCHEMA = pa.schema(
     {
-        "sentences": pa.list_(pa.list_(pa.int32())),
+        "sentences": pa.list_(pa.string()),
         "length": pa.int32(),
         "split": pa.int8(),
         "ends_story": pa.bool_(),
         "label": pa.int8(),
+        "premise": pa.string(),
     }
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Block:
     """Consecutive sentences of one story, or the two sentences of a labelled pair."""
 
-    sentences: list[Tokens]
+    sentences: list[str]
     ends_story: bool = False
     label: int | None = None
+    premise: str | None = None
+    """The story's prompt, if this block starts the story."""
+    later: dict[int, int] = field(default_factory=dict)
+    """For the language model: before the sentence at each key, show the one at its value as a hint."""
 
 
 class Corpus:
@@ -52,51 +58,59 @@ class Corpus:
         self._splits = self._rows.column("split")
 
     def __getitem__(self, row: int) -> Block:
-        return Block(*(self._rows.cell(row, column).as_py() for column in ("sentences", "ends_story", "label")))
+        return Block(*(self._rows.cell(row, name).as_py() for name in ("sentences", "ends_story", "label", "premise")))
 
     def rows(self, split: str) -> np.ndarray:
         return np.flatnonzero(self._splits == SPLITS.index(split))
 
 
-def prepare_stories(source: Path, config: DataConfig, tokenizer: Tokenizer) -> Path:
+def prepare_stories(source: CorpusSource, config: DataConfig) -> Path:
     """Build the cache unless it is there already, and say where it is."""
-    settings = [config.format, config.max_stories, config.block_sentences, list(map(_content_hash, config.exclude))]
-    path = _path(source, config, tokenizer, settings)
-    write_once(path, _SCHEMA, lambda: _with_training_rows(source, _story_rows(source, config, tokenizer)))
+    settings = [config.format, config.max_stories, config.block_sentences, list(map(content_hash, config.exclude))]
+    path = _path(source, config, settings)
+    write_once(path, _SCHEMA, lambda: _with_training_rows(source, _story_rows(source, config)))
     return path
 
 
-def prepare_pairs(source: Path, config: DataConfig, tokenizer: Tokenizer) -> Path:
-    path = _path(source, config, tokenizer, "pairs")
-    write_once(path, _SCHEMA, lambda: _with_training_rows(source, _pair_rows(source, config, tokenizer)))
+def prepare_pairs(source: Path, config: DataConfig) -> Path:
+    path = _path(source, config, "pairs")
+    write_once(path, _SCHEMA, lambda: _with_training_rows(source, _pair_rows(source, config)))
     return path
 
 
-def _story_rows(source: Path, config: DataConfig, tokenizer: Tokenizer) -> Iterator[dict[str, Any]]:
+def content_hash(source: CorpusSource | str) -> str:
+    if isinstance(source, list):
+        return hashlib.sha256(ascii([(story.sentences, story.prompt) for story in source]).encode()).hexdigest()
+    files = story_files(source)
+    prompts = [prompts_path(file) for file in files if ".wp_target" in file.name.lower()]
+    digest = hashlib.sha256()
+    for path in [*files, *filter(None, prompts)]:
+        with path.open("rb") as file:
+            digest.update(path.name.encode(errors="replace") + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _story_rows(source: CorpusSource, config: DataConfig) -> Iterator[dict[str, Any]]:
     held_out = HeldOut(chain.from_iterable(read_stories(path, encoding=config.encoding) for path in config.exclude))
-    stories = islice(read_stories(source, format=config.format, encoding=config.encoding), config.max_stories)
-    for story in track(stories, f"Reading {source.name}"):
+    stories = source if isinstance(source, list) else read_stories(source, format=config.format, encoding=config.encoding)
+    for story in track(islice(stories, config.max_stories), f"Reading {_name(source)}"):
         if story in held_out:
             continue
         split, length = SPLITS.index(split_of(story, config.split_seed)), len(story.sentences)
         blocks = math.ceil(length / config.block_sentences)
         for start, end in pairwise(length * index // blocks for index in range(blocks + 1)):
             if end - start > 1:  # a lone sentence has no neighbour to learn from
-                sentences = tokenise(tokenizer, story.sentences[start:end])
-                yield {"sentences": sentences, "length": end - start, "split": split, "ends_story": end == length}
+                place = {"ends_story": end == length, "premise": None if start else story.prompt}
+                yield {"sentences": story.sentences[start:end], "length": end - start, "split": split, **place}
 
 
-def _pair_rows(source: Path, config: DataConfig, tokenizer: Tokenizer) -> Iterator[dict[str, Any]]:
+def _pair_rows(source: Path, config: DataConfig) -> Iterator[dict[str, Any]]:
     for pair in track(read_pairs(TextFile(source, config.encoding)), f"Reading {source.name}"):
-        yield {
-            "sentences": tokenise(tokenizer, [pair.first, pair.second]),
-            "length": 2,
-            "split": SPLITS.index(split_of(Story([pair.first]), config.split_seed)),
-            "label": LABELS.index(pair.label),
-        }
+        split = SPLITS.index(split_of(Story([pair.first]), config.split_seed))
+        yield {"sentences": [pair.first, pair.second], "length": 2, "split": split, "label": LABELS.index(pair.label)}
 
 
-def _with_training_rows(source: Path, rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _with_training_rows(source: CorpusSource, rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """A corpus so small that its hashes hold all of it out, such as one book, is trained on whole."""
     remaining = iter(rows)
     held_back: list[dict[str, Any]] = []
@@ -106,21 +120,14 @@ def _with_training_rows(source: Path, rows: Iterable[dict[str, Any]]) -> Iterato
             return
         held_back.append(row)
     if not held_back:
-        raise ValueError(f"{source} has nothing to train on: no story of two sentences or more")
+        raise ValueError(f"the corpus {_name(source)} has nothing to train on: no story of two sentences or more")
     yield from (row | {"split": 0} for row in held_back)
 
 
-def _path(source: Path, config: DataConfig, tokenizer: Tokenizer, settings: Any) -> Path:
-    vocabulary = hashlib.sha256(str(sorted(tokenizer.get_vocab().items())).encode()).hexdigest()
-    depends_on = [_TEXT_RULES_VERSION, _content_hash(source), vocabulary, config.encoding, config.split_seed, settings]
-    return cache_path(config.cache_dir, source.name.partition(".")[0] or "corpus", depends_on)
+def _path(source: CorpusSource, config: DataConfig, settings: Any) -> Path:
+    depends_on = [_TEXT_RULES_VERSION, content_hash(source), config.encoding, config.split_seed, settings]
+    return cache_path(config.cache_dir, _name(source).partition(".")[0] or "corpus", depends_on)
 
 
-def _content_hash(source: str | Path) -> str:
-    files = story_files(source)
-    prompts = [prompts_path(file) for file in files if ".wp_target" in file.name.lower()]
-    digest = hashlib.sha256()
-    for path in [*files, *filter(None, prompts)]:
-        with path.open("rb") as file:
-            digest.update(path.name.encode(errors="replace") + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+def _name(source: CorpusSource) -> str:
+    return "in-memory" if isinstance(source, list) else source.name

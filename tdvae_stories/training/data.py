@@ -1,51 +1,64 @@
 """The Lightning data module: corpora in, alternating kinds of batch out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
 
-from tdvae_stories.config import Config
-from tdvae_stories.models.causal_lm import load_tokenizer
+from tdvae_stories.text import Story
 from tdvae_stories.text.readers import story_files
+from tdvae_stories.text.sentences import as_sentences
 from tdvae_stories.text.splits import SPLITS
 from tdvae_stories.training.batches import Batch, Mixture, Source
-from tdvae_stories.training.corpus import Corpus, prepare_pairs, prepare_stories
-from tdvae_stories.training.features import Features, prepare_features
+from tdvae_stories.training.config import Config
+from tdvae_stories.training.corpus import Corpus, CorpusSource, content_hash, prepare_pairs, prepare_stories
+from tdvae_stories.training.features import Features
 from tdvae_stories.training.loaders import Loader, attached_trainer, held_out_loader, training_loader
 from tdvae_stories.training.module import BATCH_KINDS, StoryModule
+from tdvae_stories.training.text_windows import cut_window
+
+Corpora = Iterable[str | Path | Story | Sequence[str]] | str | Path
 
 
 class StoryDataModule(pl.LightningDataModule):
-    """Mixes `corpora`, each a file or a folder that `read_stories` reads. Every rank gets batches of its own."""
+    """Mixes corpora into batches. Every rank gets batches of its own.
 
-    def __init__(self, config: Config, corpora: Sequence[str | Path] | str | Path) -> None:
+    Args:
+        config: From `load_config`.
+        corpora: Each string or path is a file or a folder that `read_stories` reads. Each `Story` or list of sentences
+            is one story in memory, and together those make one more corpus, the last.
+    """
+
+    def __init__(self, config: Config, corpora: Corpora) -> None:
         super().__init__()
-        self.config = config
-        self.corpora = [Path(path).expanduser() for path in ([corpora] if isinstance(corpora, str | Path) else corpora)]
-        if not self.corpora:
-            raise ValueError("give at least one corpus to train on")
-        for path in [*self.corpora, *map(Path, config.data.pairs + config.data.exclude)]:
+        self.config, self.corpora = config, corpus_sources(corpora)
+        for path in config.data.pairs + config.data.exclude:
             story_files(path)
         weights = config.data.weights
         if weights is not None and (len(weights) != len(self.corpora) or not any(weights)):
             raise ValueError(f"data.weights should give a share to each of the {len(self.corpora)} corpora: {weights}")
 
+    def content_hashes(self) -> list[str]:
+        """A run records these, to resume only on the same data."""
+        return [content_hash(source) for source in (*self.corpora, *self.config.data.pairs, *self.config.data.exclude)]
+
     def prepare_data(self) -> None:
-        """Fill the cache. Lightning calls this on one rank; you can call it beforehand to do the text's part."""
-        self._open()
+        """Read and split the corpora into the cache. Lightning calls this on one rank; you can call it beforehand."""
+        self.setup("fit")
 
     def setup(self, stage: str) -> None:
-        self._stories, self._pairs, self._features = self._open()
+        data = self.config.data
+        self._stories = [Corpus(prepare_stories(source, data)) for source in self.corpora]
+        self._pairs = [Corpus(prepare_pairs(Path(path).expanduser(), data)) for path in data.pairs]
 
     def train_dataloader(self) -> Loader:
         trainer = attached_trainer(self)
         mixtures = [self._mixture(kind, "train") for kind in self._module.batch_kinds]
-        one_pass = math.ceil(self._mixture("story", "train").batches_in_a_pass / trainer.world_size)
-        length = self.config.training.batches_per_epoch or one_pass * len(mixtures)
+        story_batches = sum(math.ceil(len(corpus.rows("train")) / self._story_batch(corpus)) for corpus in self._stories)
+        length = self.config.training.batches_per_epoch or math.ceil(story_batches / trainer.world_size) * len(mixtures)
 
         def batch_at(place: int) -> Batch:
             turn, kind = divmod(place, len(mixtures))
@@ -61,39 +74,52 @@ class StoryDataModule(pl.LightningDataModule):
 
     def _held_out(self, split: str) -> Loader:
         count = self.config.training.validation_batches
-        places = [place for kind in self._module.batch_kinds for place in self._mixture(kind, split).first(count)]
+        kinds = self._module.batch_kinds if count else []
+        places = [place for kind in kinds for place in self._mixture(kind, split).first(count)]
         return held_out_loader(attached_trainer(self), [partial(source.batch, number) for source, number in places])
 
     def _mixture(self, kind: str, split: str) -> Mixture:
         data, seed = self.config.data, [self.config.seed, BATCH_KINDS.index(kind), SPLITS.index(split)]
-        sources = []
-        for index, corpus in enumerate(self._pairs if kind == "pairs" else self._stories):
-            options: dict[str, Any] = {"batch_size": data.pair_batch}
-            if kind == "story":
-                options["batch_size"] = data.story_batch * data.block_sentences // int(corpus.lengths.max())
-                options["features"] = self._features.get(index) if split != "test" else None
-            elif kind != "pairs":
-                positions = self._module.model.backbone.lm.config.n_positions
-                options = {"batch_size": data.text_batch, "window": min(data.text_tokens, positions - 1)}
-            sources.append(Source(kind, corpus, corpus.rows(split), seed=[*seed, index + 1], **options))
+        sources = [
+            Source(kind, corpus, corpus.rows(split), seed=[*seed, number], **self._options(kind, split, corpus))
+            for number, corpus in enumerate(self._pairs if kind == "pairs" else self._stories, 1)
+        ]
         sizes = [float(source.corpus.lengths[source.rows].sum()) for source in sources]
         return Mixture(sources, data.weights if data.weights and kind != "pairs" else sizes, seed)
 
-    def _open(self) -> tuple[list[Corpus], list[Corpus], dict[int, Features]]:
-        data, trainer = self.config.data, self.trainer
-        tokenizer = self._module.model.backbone.tokenizer if trainer else load_tokenizer(self.config.backbone.name)
-        stories = [Corpus(prepare_stories(path, data, tokenizer)) for path in self.corpora]
-        pairs = [Corpus(prepare_pairs(Path(path).expanduser(), data, tokenizer)) for path in data.pairs]
-        features = {}
-        if trainer and (kind := self._module.cached_features):
-            for index, corpus in enumerate(stories):
-                features[index] = Features(
-                    prepare_features(corpus, self._module.model, kind, trainer.strategy.root_device)
-                )
-        return stories, pairs, features
+    def _options(self, kind: str, split: str, corpus: Corpus) -> dict[str, Any]:
+        data, module = self.config.data, self._module
+        if kind == "pairs":
+            return {"batch_size": data.pair_batch}
+        if kind == "story":
+            cached = module.cached_features if split != "test" else None
+            features = Features(corpus, corpus.rows(split), module.model, cached) if cached else None
+            return {"batch_size": self._story_batch(corpus), "features": features}
+        backbone = module.model.backbone
+        hints = backbone.config.hints and kind == "language_model" and split == "train"  # perplexity is of plain text
+        return {"batch_size": data.text_batch, "cut": partial(cut_window, backbone.tokenizer, module.window_size, hints)}
+
+    def _story_batch(self, corpus: Corpus) -> int:
+        return self.config.data.story_batch * self.config.data.block_sentences // int(corpus.lengths.max())
 
     @property
     def _module(self) -> StoryModule:
         module = attached_trainer(self).lightning_module
         assert isinstance(module, StoryModule)
         return module
+
+
+def corpus_sources(corpora: Corpora) -> list[CorpusSource]:
+    """The paths, which must exist, and then the stories in memory, if any."""
+    entries = [corpora] if isinstance(corpora, str | Path | Story) else list(corpora)
+    paths = [Path(entry).expanduser() for entry in entries if isinstance(entry, str | Path)]
+    for path in paths:
+        story_files(path)
+    stories = [
+        Story(as_sentences(entry.sentences), entry.prompt) if isinstance(entry, Story) else Story(as_sentences(entry))
+        for entry in entries
+        if not isinstance(entry, str | Path)
+    ]
+    if not entries:
+        raise ValueError("give at least one corpus to train on")
+    return [*paths, stories] if stories else [*paths]

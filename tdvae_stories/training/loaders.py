@@ -34,7 +34,7 @@ def training_loader(trainer: pl.Trainer, length: int, batch_at: Callable[[int], 
         # The place is Lightning's own count, read as late as possible: a resumed run restores it after `iter`.
         progress = trainer.fit_loop.epoch_loop.batch_progress
         while progress.current.ready < length:
-            yield batch_at(trainer.current_epoch * length + progress.current.ready)
+            yield batch_at((0 if trainer.overfit_batches else trainer.current_epoch) * length + progress.current.ready)
 
     return Loader(batches, length)
 

@@ -12,9 +12,8 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, distributed, nn
 
-from tdvae_stories.training.schedule import Plateau, rate_factor
-
-CHECKPOINT_VERSION = 1
+from tdvae_stories.storage.versions import CHECKPOINT
+from tdvae_stories.training.schedule import Plateau, RateSchedule, rate_factor
 
 
 class LossModule(pl.LightningModule):
@@ -25,7 +24,7 @@ class LossModule(pl.LightningModule):
     config: Any
     """Its `training` is a `RunConfig`."""
     model: Any
-    """It has `own_weights` and `save_pretrained`."""
+    """It has `stored_weights` and `save_pretrained`."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,17 +49,24 @@ class LossModule(pl.LightningModule):
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         terms = self.losses(batch)
+        self._log_terms(terms)
+        loss = torch.stack([term.float() for term in terms.values()]).sum()
+        if self.trainer.world_size > 1:
+            # DDP wants a gradient for every weight at every step, and each kind of batch reaches only some.
+            loss = loss + 0 * sum(weight.flatten()[0] for weight in self.parameters() if weight.requires_grad)
+        return loss
+
+    @torch.compiler.disable  # Lightning's logging cannot be compiled
+    def _log_terms(self, terms: dict[str, Tensor]) -> None:
         values = torch.stack([term.detach().float() for term in terms.values()])
         means = self.trainer.strategy.reduce(values, reduce_op="mean")  # so that all ranks stop together
         for name, mean in zip(terms, means.tolist(), strict=True):
             if not math.isfinite(mean):
                 raise FloatingPointError(f"the {name} loss is {mean} at step {self.global_step}; no weight was changed")
             self.log(name, mean, prog_bar=True, batch_size=1)
-        loss = torch.stack(list(terms.values())).sum()
-        if self.trainer.world_size > 1:
-            # DDP wants a gradient for every weight at every step, and each kind of batch reaches only some.
-            loss = loss + 0 * sum(weight.flatten()[0] for weight in self.parameters() if weight.requires_grad)
-        return loss
+
+    def predict_step(self, *_: Any, **__: Any) -> None:
+        raise TypeError("a training module has nothing to predict: use `module.model`, as in `module.model.score(text)`")
 
     def validation_step(self, batch: Any, batch_idx: int) -> None:
         if batch is not None:
@@ -69,9 +75,11 @@ class LossModule(pl.LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         loss = self._log_totals("val")
-        if loss is not None and self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+        # Lightning also validates when it is stopped in mid-epoch, which a run that went on would not have done.
+        is_cut_short = self.trainer.should_stop and not self.trainer.is_last_batch
+        if loss is not None and self.trainer.state.fn == "fit" and not (self.trainer.sanity_checking or is_cut_short):
             self.plateau.record(loss)
-            self.trainer.should_stop |= self._has_stalled()
+            self._follow_plateau()
 
     def test_step(self, batch: Any, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
@@ -81,9 +89,7 @@ class LossModule(pl.LightningModule):
 
     def _log_totals(self, prefix: str) -> float | None:
         # Gathered as objects, because a rank may have seen no batch of some kind.
-        ranks = [dict(self._totals)] * self.trainer.world_size
-        if len(ranks) > 1:
-            distributed.all_gather_object(ranks, ranks[0])
+        ranks = from_all_ranks(self.trainer, dict(self._totals))
         self._totals.clear()
         values = {name: [value for rank in ranks for value in rank.get(name, [])] for name in set().union(*ranks)}
         means = {name: math.fsum(terms) / len(terms) for name, terms in sorted(values.items())}
@@ -96,9 +102,12 @@ class LossModule(pl.LightningModule):
             self.log(f"{prefix}/{name}", mean, prog_bar=name == "loss", sync_dist=True, reduce_fx="max")
         return means["loss"]
 
-    def _has_stalled(self) -> bool:
+    def _follow_plateau(self) -> None:
         patience = self.config.training.patience
-        return patience is not None and self.plateau.epochs_without_gain >= patience
+        self.trainer.should_stop |= patience is not None and self.plateau.epochs_without_gain >= patience
+        for schedule in self.trainer.lr_scheduler_configs:
+            if isinstance(schedule.scheduler, RateSchedule):  # the rate finder and weight averaging bring their own
+                schedule.scheduler.step()
 
     def on_train_start(self) -> None:
         if self._owes_validation:
@@ -112,26 +121,36 @@ class LossModule(pl.LightningModule):
                     self.validation_step(self.transfer_batch_to_device(batch, self.device, 0), index)
             self.on_validation_epoch_end()
         self.train()
-        self.trainer.should_stop |= self._has_stalled()
+        self._follow_plateau()
+
+    @property
+    def learning_rate(self) -> float:
+        """Lightning's rate finder sets it."""
+        return self.config.training.learning_rate
+
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        self.config.training.learning_rate = self.hparams["config"]["training"]["learning_rate"] = float(rate)
 
     def weights_by_rate(self) -> list[tuple[list[nn.Parameter], float]]:
         return [([weight for weight in self.parameters() if weight.requires_grad], self.config.training.learning_rate)]
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
+    def configure_optimizers(self) -> Any:
         training = self.config.training
-        groups = [{"params": weights, "full_rate": rate} for weights, rate in self.weights_by_rate()]
-        if training.optimizer == "sgd":
-            return torch.optim.SGD(
-                groups, momentum=training.momentum, nesterov=True, weight_decay=training.weight_decay
-            )
-        return torch.optim.AdamW(groups, betas=(training.momentum, 0.99), weight_decay=training.weight_decay)
+        groups = [{"params": weights, "lr": rate} for weights, rate in self.weights_by_rate()]
+        optimizer = (
+            torch.optim.SGD(groups, momentum=training.momentum, nesterov=True, weight_decay=training.weight_decay)
+            if training.optimizer == "sgd"
+            else torch.optim.AdamW(groups, betas=(training.momentum, 0.99), weight_decay=training.weight_decay)
+        )
+        schedule = RateSchedule(optimizer, self._rate_factor)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def _rate_factor(self) -> float:
+        steps = self.trainer.estimated_stepping_batches
+        return rate_factor(self.config.training, self.global_step, math.inf if steps < 0 else steps, self.plateau)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        steps = self.trainer.estimated_stepping_batches
-        factor = rate_factor(self.config.training, self.global_step, math.inf if steps < 0 else steps, self.plateau)
-        for group in optimizer.param_groups:
-            group["lr"] = group["full_rate"] * factor
-
         gradients = {name: weight.grad for name, weight in self.named_parameters() if weight.grad is not None}
         norms = torch.stack([gradient.norm() for gradient in gradients.values()]).tolist()
         scaler_skips_overflow = getattr(self.trainer.precision_plugin, "scaler", None) is not None
@@ -155,7 +174,7 @@ class LossModule(pl.LightningModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         progress = self.trainer.fit_loop.epoch_loop.batch_progress
         checkpoint["tdvae_stories"] = {
-            "format_version": CHECKPOINT_VERSION,
+            "format_version": CHECKPOINT.version,
             "kind": self.kind,
             "plateau": asdict(self.plateau),
             "owes_validation": progress.is_last_batch and progress.current.completed < progress.current.ready,
@@ -165,13 +184,19 @@ class LossModule(pl.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         version = checkpoint.get("tdvae_stories", {}).get("format_version")
-        if version != CHECKPOINT_VERSION:
-            raise ValueError(f"the checkpoint has format version {version}; this release reads {CHECKPOINT_VERSION}")
+        checkpoint.update(CHECKPOINT.upgraded(checkpoint, version, "the checkpoint"))
         self.plateau = Plateau(**checkpoint["tdvae_stories"]["plateau"])
         self._owes_validation = checkpoint["tdvae_stories"]["owes_validation"]
         checkpoint["state_dict"].update(self.borrowed_weights())
 
     def borrowed_weights(self) -> dict[str, Tensor]:
         """A frozen base model's weights, which a checkpoint leaves out."""
-        own = self.model.own_weights()
-        return {f"model.{name}": tensor for name, tensor in self.model.state_dict().items() if name not in own}
+        stored = self.model.stored_weights()
+        return {f"model.{name}": tensor for name, tensor in self.model.state_dict().items() if name not in stored}
+
+
+def from_all_ranks(trainer: pl.Trainer, value: Any) -> list[Any]:
+    values = [value] * trainer.world_size
+    if trainer.world_size > 1:
+        distributed.all_gather_object(values, value)
+    return values

@@ -1,19 +1,20 @@
 """The Lightning module that trains the stack."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 from torch import Tensor, nn
 
-from tdvae_stories.config import Config
-from tdvae_stories.models.stack import PARTS
-from tdvae_stories.settings import settings_from
+from tdvae_stories.training.config import Config
+from tdvae_stories.models.encoders.quick_thoughts import QuickThoughts
+from tdvae_stories.models.stack_folder import check_trusted
+from tdvae_stories.storage.settings import settings_from
 from tdvae_stories.training import losses
 from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.loss_module import LossModule
 from tdvae_stories.training.pair_classifier import PairClassifier
-from tdvae_stories.training.stages import starting_model
+from tdvae_stories.training.stages import starting_model, trained_parts
 
 BATCH_KINDS = ("story", "language_model", "memory", "pairs")
 
@@ -25,20 +26,39 @@ class StoryModule(LossModule):
 
     def __init__(self, config: Config | Mapping[str, Any]) -> None:
         super().__init__()
-        config = settings_from(Config, config)
-        with self.seeded(config.seed):
-            self.model, self.config = starting_model(config)
-            self.pair_classifier = PairClassifier(self.config.encoder.output_width) if config.data.pairs else None
+        settings = settings_from(Config, config)
+        self._start_from = settings.training.start_from
+        self._build(settings)
         self.save_hyperparameters({"config": asdict(self.config)})  # plain values, for `weights_only` loading
 
-        absent = {"backbone": self.config.backbone.tuning == "frozen", "memory": self.model.memory is None}
-        self.parts = [part for part in PARTS if part in self.config.training.parts and not absent.get(part)]
+    def _build(self, config: Config) -> None:
+        with self.seeded(config.seed):
+            self.model, self.config = starting_model(config)
+            self.pair_classifier = PairClassifier(self.model.encoder.vector_width // 2) if config.data.pairs else None
+        self.parts = trained_parts(self.config)
         if not self.parts:
             raise ValueError(f"nothing to train: training.parts is {self.config.training.parts}, all frozen or absent")
         for name, part in self.model.named_children():
             if name not in self.parts:
                 part.requires_grad_(False)
         self.train()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        stored = settings_from(Config, checkpoint["hyper_parameters"]["config"])
+        if self._start_from and stored.backbone.name != self.config.backbone.name:
+            # The run began from an earlier model of that name, such as an earlier release's bundled one.
+            check_trusted(stored, self.config.outside_classes)
+            self._build(replace(stored, data=self.config.data, training=self.config.training))
+            self.hparams["config"] = asdict(self.config)
+        was, now = ((config.backbone.revision, config.encoder.source_revision) for config in (stored, self.config))
+        if any(earlier and present and earlier != present for earlier, present in zip(was, now, strict=True)):
+            raise ValueError(f"the base model has changed since this checkpoint was saved: {was}, now {now}")
+        super().on_load_checkpoint(checkpoint)
+
+    @property
+    def window_size(self) -> int:
+        """The most tokens of story in a language-model or memory window."""
+        return min(self.config.data.text_tokens, self.model.backbone.lm.config.n_positions - 1)
 
     @property
     def batch_kinds(self) -> list[str]:
@@ -54,11 +74,13 @@ class StoryModule(LossModule):
     @property
     def cached_features(self) -> str | None:
         """What story batches can bring ready-made: states, vectors or nothing."""
-        if "backbone" in self.parts or "story" not in self.batch_kinds or not self.config.data.cache_features:
+        model = self.model
+        if not self.config.data.cache_features or ("backbone" in self.parts and model.reads_tuned_states):
             return None
         if "encoder" not in self.parts:
             return "vectors"
-        return None if self.config.backbone.layer == 0 else "states"  # embeddings are quicker to look up than to read
+        reads_embeddings = self.config.backbone.layer == 0 and not self.config.encoder.source  # quicker to look up
+        return "states" if isinstance(model.encoder, QuickThoughts) and not reads_embeddings else None
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -70,9 +92,9 @@ class StoryModule(LossModule):
         if batch.kind == "story":
             return losses.story_losses(self.model, batch, self.parts)
         if batch.kind == "language_model":
-            return losses.language_model_losses(self.model, batch)
+            return losses.language_model_losses(self.model, batch, self.window_size)
         if batch.kind == "memory":
-            return losses.memory_losses(self.model, batch)
+            return losses.memory_losses(self.model, batch, self.window_size)
         assert self.pair_classifier is not None
         return losses.pair_losses(self.model, batch, self.pair_classifier)
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from tdvae_stories.models.precision import cast_for
 from tdvae_stories.text.pairs import LABELS, NLI_LABELS
 
 
@@ -13,6 +14,6 @@ class PairClassifier(nn.Module):
 
     def loss(self, first: Tensor, second: Tensor, labels: Tensor) -> Tensor:
         """f(a) and f(b), [N, E / 2]. A label competes only with those of its own task, NLI or ATOMIC."""
-        logits = self.linear(torch.cat([first, second, (first - second).abs()], -1)).float()
+        logits = self.linear(cast_for(self, torch.cat([first, second, (first - second).abs()], -1))).float()
         is_nli = torch.arange(len(LABELS), device=labels.device) < len(NLI_LABELS)
         return nn.functional.cross_entropy(logits.masked_fill(is_nli[labels, None] != is_nli, -torch.inf), labels)

@@ -1,11 +1,17 @@
-"""The learning rate and early stopping, as plain values.
+"""The learning rate and early stopping.
 
 Lightning steps its plateau scheduler after it writes an epoch's checkpoint, so a resumed run would miss a halving.
+So the rate is a function of the step and of `Plateau`, which a checkpoint holds.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from tdvae_stories.config import RunConfig
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+
+from tdvae_stories.training.config import RunConfig
 
 
 @dataclass
@@ -28,3 +34,23 @@ def rate_factor(config: RunConfig, step: int, total_steps: float, plateau: Plate
     if config.schedule == "plateau":
         return warmup * 0.5**plateau.halvings
     return warmup * max(0.0, 1 - step / max(1.0, total_steps))
+
+
+class RateSchedule(LRScheduler):
+    """Sets each group's rate to its initial one times `factor()`. It has no state, so an extra step does no harm."""
+
+    def __init__(self, optimizer: Optimizer, factor: Callable[[], float]) -> None:
+        self._factor: Callable[[], float] = lambda: 1.0  # the run's length is not known until it starts
+        super().__init__(optimizer)
+        self._factor = factor
+
+    def step(self, epoch: int | None = None) -> None:
+        self._last_lr = [group["initial_lr"] * self._factor() for group in self.optimizer.param_groups]
+        for group, rate in zip(self.optimizer.param_groups, self._last_lr, strict=True):
+            group["lr"] = rate
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        pass

@@ -1,0 +1,167 @@
+"""Ask for flashbacks in held-out stories, and measure what was written."""
+
+import hashlib
+import json
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from tdvae_stories.evaluation.journal import Journal
+from tdvae_stories.evaluation.language_model import LanguageModel
+from tdvae_stories.flashback import metrics
+from tdvae_stories.flashback.temporal.events import has_past_perfect, parse
+from tdvae_stories.flashback.temporal.labeller import Labeller, find_storylines
+from tdvae_stories.flashback.model import Decoding, FlashbackModel
+from tdvae_stories.flashback.storyline_file import PlannedStory, plan_stories
+from tdvae_stories.storage.model_folder import weights_file
+from tdvae_stories.models.precision import inference
+from tdvae_stories.report.progress import track
+from tdvae_stories.scoring import RULES_VERSION
+from tdvae_stories.text import Story
+from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.time_order import after_accuracy, check_labels, temporal_diversity
+
+Figures = dict[str, dict[str, float | None]]
+_ORDERS = {"one": "One flashback", "none": "All before", "reference": "The reference's order"}
+_STORIES_AT_ONCE = 16
+_RELEASED = {"vanilla": "vanilla", "rl": "rl", "megatron": "baseline"}  # in the stories' file names, and the ratings
+
+
+def run_flashback(
+    stories: Iterable[Story],
+    model: FlashbackModel,
+    labeller: Labeller,
+    judge: LanguageModel,
+    *,
+    orders: Sequence[str] = ("one", "none"),
+    sentences: int | None = None,
+    decoding: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    folder: Path | None = None,
+) -> Figures:
+    """Every row is examined at the same random place of each story: where the row "one" asks for its flashback."""
+    if unknown := set(orders) - _ORDERS.keys():
+        raise ValueError(f"unknown order {min(unknown)!r}; choose from {', '.join(_ORDERS)}")
+    references = list(plan_stories(stories, labeller, sentences))
+    places = [random.Random(f"{seed} {story.sentences}").randrange(len(story.sentences) - 1) for story in references]
+    writer, figures = _Writer(model, Decoding(**decoding or {}), seed, folder), {}
+    for name in orders:
+        asked = [_order(name, story, place) for story, place in zip(references, places, strict=True)]
+        written = writer.write(references, asked, _ORDERS[name])
+        found = [own.order for own in find_storylines([story.sentences for story in written], labeller)]
+        figures[_ORDERS[name]] = {
+            **_order_figures(written, found, places, asked),
+            **_text_figures(written, references, judge),
+            "Reference perplexity": _reference_perplexity(model, written, references),
+            "Event coverage": metrics.event_coverage([s.storyline for s in written], [_text(s, 0) for s in written]),
+        }
+    found, others = [story.storyline.order for story in references], references[1:] + references[:1]
+    figures["References"] = _order_figures(references, found, places) | _text_figures(references, others, judge)
+    return figures
+
+
+def _order(name: str, story: PlannedStory, place: int) -> list[str]:
+    if name == "reference":
+        return story.storyline.order
+    return ["after" if name == "one" and at == place else "before" for at in range(len(story.sentences) - 1)]
+
+
+class _Writer:
+    def __init__(self, model: FlashbackModel, decoding: Decoding, seed: int, folder: Path | None) -> None:
+        self._model, self._decoding, self._seed = model, decoding, seed
+        weights = hashlib.sha256(*weights_file(model.stored_weights(), half=False).values()).hexdigest()
+        self._journal = Journal(folder, "flashbacks")
+        self._key = [weights, asdict(model.config), asdict(decoding), RULES_VERSION]
+
+    def write(self, references: list[PlannedStory], orders: list[list[str]], title: str) -> list[PlannedStory]:
+        jobs, records = list(zip(references, orders, strict=True)), []
+        for start in track(range(0, len(jobs), _STORIES_AT_ONCE), title):
+            records += self._batch(jobs[start : start + _STORIES_AT_ONCE])
+        return list(map(PlannedStory.from_record, records))
+
+    def _batch(self, jobs: list[tuple[PlannedStory, list[str]]]) -> list[dict[str, Any]]:
+        requests = [replace(story.request, order=order) for story, order in jobs]
+        seeds = [random.Random(f"{self._seed} {request.text}").getrandbits(62) for request in requests]
+
+        def compute(indices: list[int]) -> list[dict[str, Any]]:
+            chosen = [requests[at] for at in indices]
+            stories = self._model.fulfil(chosen, [seeds[at] for at in indices], self._decoding)
+            return [
+                PlannedStory(story.sentences, story.storyline, jobs[at][0].prompt, "test").to_record()
+                for at, story in zip(indices, stories, strict=True)
+            ]
+
+        keys = [[*self._key, asdict(request), seed] for request, seed in zip(requests, seeds, strict=True)]
+        return self._journal.get_many(keys, compute)
+
+
+def _order_figures(
+    stories: list[PlannedStory], found: list[list[str]], places: list[int], asked: list[list[str]] | None = None
+) -> dict[str, float | None]:
+    perfects = [[has_past_perfect(doc) for doc in parse(story.sentences[1:])] for story in stories]
+    labels = [label for order in found for label in order]
+    strict, relaxed = after_accuracy([label for order in asked for label in order], labels) if asked else (None, None)
+    return {
+        "After at the place": 100 * fmean(own[at] == "after" for own, at in zip(found, places, strict=True)),
+        "Past perfect at the place": 100 * fmean(own[at] for own, at in zip(perfects, places, strict=True)),
+        "Past perfect anywhere": 100 * fmean(is_perfect for own in perfects for is_perfect in own),
+        "Strict accuracy": None if strict is None else 100 * strict,
+        "Relaxed accuracy": None if relaxed is None else 100 * relaxed,
+        "Pearson's r": metrics.effectiveness(asked, found) if asked else None,
+        "Temporal diversity": temporal_diversity(labels),
+    }
+
+
+def _text_figures(
+    stories: list[PlannedStory], references: list[PlannedStory], judge: LanguageModel
+) -> dict[str, float | None]:
+    texts, golds = ([_text(story, 0 if story.prompt else 1) for story in own] for own in (stories, references))
+    return {
+        "Generation perplexity": metrics.generation_perplexity(texts, judge),
+        "Generation perplexity, lower case": metrics.generation_perplexity([text.lower() for text in texts], judge),
+        "Distinct ratio": metrics.distinct_ratio(texts),
+        "BLEU-3": metrics.bleu_3(texts, golds),
+        "ROUGE-L": metrics.rouge_l(texts, golds),
+    }
+
+
+def _text(story: PlannedStory, start: int) -> str:
+    return " ".join(story.sentences[start:])
+
+
+def _reference_perplexity(model: FlashbackModel, written: list[PlannedStory], references: list[PlannedStory]) -> float:
+    """Of each reference's words, given the storyline that was planned for it. The decoder reads the opening."""
+    losses, spelling = [], model.spelling
+    for story, reference in zip(written, references, strict=True):
+        request = replace(reference.request, order=story.storyline.order)
+        target = spelling.story(reference.sentences, request.order)[: model.story.room]
+        with inference(model):
+            (own,) = model.story_losses([request], [spelling.storyline(story.storyline)], [target])
+        losses.append(own[[token not in spelling.separators for token in target[-len(own) :]]])
+    return metrics.pooled_perplexity(losses)
+
+
+def measure_release(folder: Path, judge: LanguageModel, judged: int) -> Figures:
+    """The folder holds roc_vanilla.json, roc_rl.json, roc_megatron.json and roc_human_evaluation.json, or .gz."""
+    ratings = _released_json(folder, "human_evaluation")
+    figures: Figures = {}
+    for name, system in _RELEASED.items():
+        texts = [". ".join(metrics.pieces(story)[1:]) for story in _released_json(folder, name)]
+        rated = [index for index, own in enumerate(ratings["model"]) if own == system]
+        labels = check_labels(label for index in rated for label in ratings["pred_relations"][index])
+        figures[name] = {
+            "Distinct ratio": metrics.distinct_ratio(texts),
+            "Generation perplexity": metrics.generation_perplexity(list(filter(None, texts))[:judged], judge),
+            "Temporal diversity": temporal_diversity(labels),
+            "Mean coherence": fmean(ratings["temporality"][index] for index in rated),
+            "Mean interest": fmean(ratings["interestingness"][index] for index in rated),
+        }
+    return figures
+
+
+def _released_json(folder: Path, name: str) -> Any:
+    path = next(folder.glob(f"roc_{name}.json*"), folder / f"roc_{name}.json")
+    return json.loads("".join(TextFile(path).lines()))

@@ -1,0 +1,123 @@
+"""Tell which of two events starts first, as ECONET does: join the triggers' vectors, and classify."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Protocol, Self
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel
+
+from tdvae_stories.flashback.adapted import AdaptedModel
+from tdvae_stories.training.flashback.config import EncoderConfig, LabellerConfig
+from tdvae_stories.flashback.temporal.events import Extractor, extract_events
+from tdvae_stories.flashback.temporal.storyline import Event, Storyline
+from tdvae_stories.storage.model_folder import FolderFormat
+from tdvae_stories.models.adapters import add_lora
+from tdvae_stories.models.causal_lm import load_model, load_tokenizer
+from tdvae_stories.models.precision import inference
+from tdvae_stories.models.ragged import encoder_inputs, length_groups
+from tdvae_stories.text.sentences import Text, as_sentences
+from tdvae_stories.text.time_order import LABELS
+
+_WINDOW = 512
+_REACH = 120  # characters of a sentence on each side of its trigger
+_PASSAGES_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    pairs: list[tuple[int, int]]
+    """Where each pair's two triggers start, in characters."""
+
+
+class Labeller(Protocol):
+    def label(self, passages: Sequence[Passage]) -> list[str]:
+        """One label for each pair of each passage."""
+
+
+class TemporalLabeller(AdaptedModel):
+    """Finds the time order of a story's events."""
+
+    _format = FolderFormat("tdvae_stories.labeller", 1, "a temporal labeller", ["labeller"])
+    _schema = LabellerConfig
+
+    def __init__(self, config: EncoderConfig) -> None:
+        super().__init__(config)
+        self.encoder, self.tokenizer = load_model(config.name, AutoModel), load_tokenizer(config.name)
+        self.encoder.pooler = None
+        for module in self.encoder.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = config.dropout
+        add_lora(self.encoder, config.lora_rank)
+        width = self.encoder.config.hidden_size
+        self.head = nn.Sequential(nn.Linear(4 * width, width // 2), nn.Tanh(), nn.Linear(width // 2, len(LABELS)))
+
+    @classmethod
+    def from_pretrained(cls, source: str | Path = "labeller") -> Self:
+        """The bundled labeller, or a folder, or a Hub id."""
+        return cls._load(source)
+
+    def storyline(
+        self, text: Text, *, extractor: Extractor = extract_events, voters: Sequence["TemporalLabeller"] = ()
+    ) -> Storyline:
+        """A story's events and their order. Where any of `voters` disagrees with this labeller, it is vague."""
+        if not (sentences := as_sentences(text)):
+            raise ValueError("the text is empty: it holds no sentence")
+        return find_storylines([sentences], Vote([self, *voters]), extractor)[0]
+
+    def label(self, passages: Sequence[Passage]) -> list[str]:
+        with inference(self):
+            chunks = (passages[at : at + _PASSAGES_AT_ONCE] for at in range(0, len(passages), _PASSAGES_AT_ONCE))
+            return [LABELS[index] for chunk in chunks for index in self(chunk).argmax(-1).tolist()]
+
+    def forward(self, passages: Sequence[Passage]) -> Tensor:
+        """[pairs, labels]. A passage is read once, however many pairs it has."""
+        encodings = self.tokenizer([passage.text for passage in passages], truncation=True, max_length=_WINDOW)
+        tokens, triggers = encodings["input_ids"], {}
+        for group in length_groups([len(own) for own in tokens], self.device):
+            states = self.encoder(**encoder_inputs([tokens[index] for index in group], self.device)).last_hidden_state
+            for index, own in zip(group, states, strict=True):
+                places = [[encodings.char_to_token(index, at) or 0 for at in pair] for pair in passages[index].pairs]
+                triggers[index] = own[torch.tensor(places, device=self.device)]
+        first, second = torch.cat([triggers[index] for index in range(len(passages))]).unbind(1)
+        return self.head(torch.cat([first, second, first - second, first * second], -1))
+
+    def _is_own(self, name: str) -> bool:
+        return ".lora_" in name or name.startswith("head.")
+
+
+@dataclass(frozen=True)
+class Vote:
+    """Any disagreement becomes vague."""
+
+    voters: Sequence[Labeller]
+
+    def label(self, passages: Sequence[Passage]) -> list[str]:
+        votes = zip(*(voter.label(passages) for voter in self.voters), strict=True)
+        return [labels[0] if len(set(labels)) == 1 else "vague" for labels in votes]
+
+
+def find_storylines(
+    stories: Sequence[list[str]], labeller: Labeller, extractor: Extractor = extract_events
+) -> list[Storyline]:
+    sentences = [sentence for story in stories for sentence in story]
+    if len(found := extractor(sentences)) != len(sentences):
+        raise ValueError(f"the extractor gave {len(found)} events for {len(sentences)} sentences")
+    remaining = iter(found)
+    events = [list(islice(remaining, len(story))) for story in stories]
+    passages = [passage for pair in zip(stories, events, strict=True) for passage in neighbours(*pair)]
+    labels = iter(labeller.label(passages))
+    return [Storyline(own, list(islice(labels, len(own) - 1))) for own in events]
+
+
+def neighbours(sentences: Sequence[str], events: Sequence[Event]) -> list[Passage]:
+    """Each sentence with the next."""
+    clips = []
+    for sentence, event in zip(sentences, events, strict=True):
+        at = max(0, sentence.find(event.trigger)) if event.start is None else event.start
+        clips.append((sentence[max(0, at - _REACH) : at + _REACH], min(at, _REACH)))
+    return [Passage(f"{one} {other}", [(at, len(one) + 1 + later)]) for (one, at), (other, later) in pairwise(clips)]

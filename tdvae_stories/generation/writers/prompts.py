@@ -1,0 +1,44 @@
+"""The tokens that a causal model is given before it writes a candidate."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from tdvae_stories.generation.writers.base import CandidateRequest
+from tdvae_stories.generation.writers.whole_sentence import closed
+from tdvae_stories.models.causal_lm import start_token, tokenise
+from tdvae_stories.models.hints import LEAD_IN_SENTENCES, later_hint, premise_hint
+from tdvae_stories.models.ragged import Tokens
+from tdvae_stories.storage.base_models import Tokenizer
+
+_WINDOW_STRIDE = 8  # sentences leave the window this many at a time, so the cache outlives most steps
+
+
+def build_prompt(tokenizer: Tokenizer, request: CandidateRequest, room: int, reads_hints: bool) -> Tokens:
+    """A start token and at most `room` more. A writer that never learnt hints reads a premise as the story's start."""
+    story = [*request.story[:-1], *map(closed, request.story[-1:])]
+    if reads_hints:
+        head = premise_hint(tokenizer, " ".join(request.premise)) if request.premise else []
+    else:  # with nothing before the gap, what comes after it is the best guide to the story
+        head = _joined(tokenizer, list(map(closed, request.premise or ([] if story else request.after[:3]))))
+    tail: Tokens = []
+    if reads_hints and request.after:
+        cut = max(0, len(story) - request.written - LEAD_IN_SENTENCES)
+        story, tail = story[:cut], later_hint(tokenizer, request.after[0]) + _joined(tokenizer, story[cut:])
+    head = head[: room // 4]
+    tail = (tail + _joined(tokenizer, [request.first_words] if request.first_words else []))[len(head) - room :]
+    return [start_token(tokenizer), *head, *recent_tokens(tokenizer, story, room - len(head) - len(tail)), *tail]
+
+
+def recent_tokens(tokenizer: Tokenizer, story: Sequence[str], room: int) -> Tokens:
+    """The end of the story, in at most `room` tokens. Whole sentences leave, the oldest first."""
+    first = max(0, len(story) - room) // _WINDOW_STRIDE * _WINDOW_STRIDE
+    sentences = tokenise(tokenizer, story[first:])
+    start, total = 0, sum(map(len, sentences))
+    while start < len(sentences) - 1 and (total > room or (start % _WINDOW_STRIDE and total > room * 3 // 4)):
+        total -= len(sentences[start])
+        start += 1
+    return list(chain.from_iterable(sentences[start:]))[max(0, total - room) :]
+
+
+def _joined(tokenizer: Tokenizer, sentences: Sequence[str]) -> Tokens:
+    return list(chain.from_iterable(tokenise(tokenizer, sentences)))

@@ -1,0 +1,56 @@
+"""Where Quick-Thoughts gets its token states from: the stack's own GPT-2, or any Hugging Face encoder."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from tdvae_stories.models.backbone import Backbone, clip
+from tdvae_stories.models.encoders.base import EncoderConfig
+from tdvae_stories.models.inference_copy import InferenceCopy
+from tdvae_stories.models.ragged import encoder_inputs, length_groups
+from tdvae_stories.storage.base_models import load_architecture, load_model, load_tokenizer, revision_of
+
+
+class GPT2States(nn.Module):
+    """Borrows the backbone, which stays the stack's to move, train and store."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self._backbone = [backbone]  # in a list, or torch would take it for a child
+        self.width: int = backbone.lm.config.n_embd
+
+    def forward(self, sentences: Sequence[str]) -> list[Tensor]:
+        return self._backbone[0].states(sentences)
+
+
+class PretrainedStates(nn.Module):
+    """A frozen encoder such as RoBERTa, cut off after `source_layer`. The backbone's limit and precision hold for it."""
+
+    def __init__(self, config: EncoderConfig, backbone: Backbone) -> None:
+        super().__init__()
+        assert config.source is not None
+        name, revision, self._settings = config.source, config.source_revision, backbone.config
+        layers = load_architecture(name, revision).num_hidden_layers
+        if (kept := layers if config.source_layer is None else config.source_layer) > layers:
+            raise ValueError(f"encoder.source_layer is {kept}, but {name} has {layers} layers")
+        self.model = load_model(name, "AutoModel", revision, num_hidden_layers=kept).requires_grad_(False)
+        self._tokenizer, self._copy = load_tokenizer(name, revision), InferenceCopy()
+        self.width: int = self.model.config.hidden_size
+        config.source_revision = revision or revision_of(name)
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    @torch.no_grad()
+    def forward(self, sentences: Sequence[str]) -> list[Tensor]:
+        precision, device = self._settings.precision, self.model.device
+        model = self.model if precision == "float32" else self._copy.of(self.model, precision)
+        encoded = self._tokenizer(list(sentences), split_special_tokens=True, verbose=False)["input_ids"]
+        clipped = [clip(tokens, self._settings.sentence_tokens) for tokens in encoded]
+        states: dict[int, Tensor] = {}
+        for group in length_groups([len(tokens) for tokens in clipped], device):
+            hidden = model(**encoder_inputs([clipped[index] for index in group], device)).last_hidden_state
+            states.update((index, row[: len(clipped[index])]) for index, row in zip(group, hidden, strict=True))
+        return [states[index] for index in range(len(clipped))]

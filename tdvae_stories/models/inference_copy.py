@@ -1,0 +1,88 @@
+"""A twin of a base model that shares its weights and runs its linear layers faster, for inference alone."""
+
+import copy
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+from tdvae_stories.models.packed_linear import Product, available_precision, pack, pack_output_layer
+from tdvae_stories.storage.base_models import LOADING, BaseModel
+
+
+class InferenceCopy:
+    """Keeps the twin of the latest model that it was asked for."""
+
+    def __init__(self) -> None:
+        self._twin: BaseModel = None
+        self._made_for: Any = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return InferenceCopy, ()  # packed weights can be neither copied nor pickled
+
+    def of(self, model: BaseModel, precision: str = "float32") -> BaseModel:
+        with LOADING:
+            wanted = (model, precision, model.device, model.dtype, [id(weight) for weight in model.parameters()])
+            if wanted != self._made_for:
+                self._twin, self._made_for = inference_copy(model, precision), wanted
+            return self._twin
+
+
+def inference_copy(model: BaseModel, precision: str | None = "float32") -> BaseModel:
+    """The same function as `model` in eval mode, up to `precision`. Off the CPU, or with None, nothing is packed."""
+    shared = {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}
+    twin = copy.deepcopy(model, shared).eval()
+    fuse_activations(twin)
+    if precision and model.device.type == "cpu" and model.dtype != torch.float64:
+        _pack_layers(twin, available_precision(precision), twin.get_output_embeddings())
+    return twin
+
+
+def fuse_activations(model: nn.Module) -> None:
+    """GPT-2's activation by the same formula in one pass, not eight."""
+    for name, module in list(model.named_modules()):
+        if isinstance(module, NewGELUActivation):
+            model.set_submodule(name, nn.GELU(approximate="tanh"))
+
+
+class PackedLinear(nn.Module):
+    """Stands in for a linear layer, LoRA included. It packs the weights at first use, and again after they change."""
+
+    def __init__(self, layer: Any, precision: str, gives_logits: bool) -> None:
+        super().__init__()
+        self.layer, self.weight, self.bias = layer, layer.weight, layer.bias
+        self._precision, self._pack = precision, pack_output_layer if gives_logits else pack
+        self._sources = list(layer.parameters())
+        self._packed_from: Any = None
+        self._product: Product
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            if (sources := [(weight.data_ptr(), weight._version) for weight in self._sources]) != self._packed_from:
+                with LOADING:
+                    if sources != self._packed_from:
+                        self._product, self._packed_from = self._packed(), sources
+            outputs = self._product(inputs.reshape(-1, inputs.shape[-1]))
+        return outputs.view(*inputs.shape[:-1], -1).to(inputs.dtype)
+
+    @torch.no_grad()
+    def _packed(self) -> Product:
+        base, weight = getattr(self.layer, "base_layer", self.layer), self.weight.detach()
+        if base is not self.layer:
+            weight = weight + self.layer.get_delta_weight("default")
+        return self._pack(weight.T if isinstance(base, Conv1D) else weight, self.bias, self._precision)
+
+
+def _pack_layers(parent: nn.Module, precision: str, output_layer: nn.Module | None) -> None:
+    child: Any
+    for name, child in list(parent.named_children()):
+        has_plain_lora = list(getattr(child, "lora_A", [])) == ["default"] and not (
+            child.merged or child.disable_adapters or any(child.use_dora.values())
+        )
+        if type(child) in (nn.Linear, Conv1D) or (has_plain_lora and type(child.base_layer) in (nn.Linear, Conv1D)):
+            setattr(parent, name, PackedLinear(child, precision, child is output_layer))
+        elif not hasattr(child, "lora_A"):
+            _pack_layers(child, precision, output_layer)

@@ -1,0 +1,1 @@
+"""Planners: the interface, the TD-VAE, and the two baselines."""

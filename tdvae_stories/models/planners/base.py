@@ -1,0 +1,99 @@
+"""What every planner offers. Training, scoring and search use nothing else."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tdvae_stories.models.ragged import length_mask
+
+
+@dataclass
+class PlannerConfig:
+    kind: str = "tdvae"
+    """tdvae, lstm, transformer, or `package.module:Class` for a `Planner` of your own."""
+    width: int = 256
+    layers: int = 1
+    """Layers of the LSTM or the transformer."""
+    dropout: float = 0.0
+    heads: int = 4
+    """Transformer: attention heads."""
+    attention_window: int = 100
+    """Transformer: the sentences that each layer looks back over."""
+    stochastic_layers: int = 2
+    """TD-VAE: layers of the latent state."""
+    latent_width: int = 64
+    """TD-VAE: the width of each of them."""
+    shortcuts: bool = False
+    """TD-VAE: give each Gaussian's mean a linear path around its gated block."""
+    max_jump: int = 5
+    """TD-VAE: jumps are trained from 1 to this."""
+    pairs_per_sentence: float = 2.0
+    """TD-VAE: time pairs drawn for each sentence of a batch."""
+    contrastive_weight: float = 1.0
+    """TD-VAE: the weight of picking the true sentence by the decoded prediction. 0 is the paper's loss."""
+    variational_weight: float = 1.0
+    """TD-VAE: the weight of the paper's loss, which is taken per dimension of the sentence vector."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Settings for a planner of your own."""
+
+
+class Planner(nn.Module, ABC):
+    """Reads sentence vectors and predicts those to come. A subclass writes `observe`, `predict` and `loss`."""
+
+    max_jump = 1
+    """How many sentences ahead `predict` reaches."""
+
+    def __init__(self, config: PlannerConfig, vector_width: int) -> None:
+        super().__init__()
+        self.config = config
+        self.vector_width = vector_width
+
+    @abstractmethod
+    def observe(self, vectors: Tensor, state: Any = None) -> tuple[Tensor, Any]:
+        """[B, S, E] -> beliefs [B, S, H], each blind to later sentences, and a new state to go on from."""
+
+    @abstractmethod
+    def predict(self, beliefs: Tensor) -> Tensor:
+        """[..., H] -> the expected vectors [..., J, E] of the next `max_jump` sentences."""
+
+    @abstractmethod
+    def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        """Named terms, to be added up, for blocks [B, S, E] that are padded past `lengths` [B]."""
+
+    def match(self, predictions: Tensor, vectors: Tensor) -> Tensor:
+        """[..., M, E], [N, E] -> [..., M, N]: logits of each vector being the one predicted."""
+        return predictions.float() @ vectors.float().T / self.vector_width**0.5
+
+    def plan(self, belief: Tensor, state: Any, steps: int) -> Tensor:
+        """[B, H] -> [B, steps, E]. Past `max_jump`, the planner reads its own predictions."""
+        pieces = [self.predict(belief)]  # each [B, J, E]
+        while len(pieces) * self.max_jump < steps:
+            beliefs, state = self.observe(nn.functional.normalize(pieces[-1], dim=-1) * self.vector_width**0.5, state)
+            pieces.append(self.predict(beliefs[:, -1]))
+        return torch.cat(pieces, 1)[:, :steps]
+
+    def rollout(self, beliefs: Tensor, steps: int) -> Tensor:
+        """[..., H] -> [..., steps, E]: one sampled future for each belief. Only a stochastic planner has it."""
+        raise ValueError(f"a {type(self).__name__} predicts one future and cannot sample them; a TD-VAE can")
+
+    def contrastive_loss(self, predictions: Tensor, vectors: Tensor, now: Tensor, then: Tensor) -> Tensor:
+        """Pick `vectors[then]` from all `vectors` [N, E] but the one just read, by predictions made at `now`."""
+        logits = self.match(predictions, vectors).float().scatter(1, now[:, None], -torch.inf)
+        return nn.functional.cross_entropy(logits, then)
+
+
+def unpad(padded: Tensor, lengths: Tensor) -> Tensor:
+    """[B, S, ...] -> [N, ...], the blocks' real sentences end to end."""
+    return padded[length_mask(lengths, padded.shape[1])]
+
+
+def time_pairs(lengths: Tensor, max_jump: int) -> tuple[Tensor, Tensor]:
+    """Every pair of sentences at most `max_jump` apart in one block, as indices into the `unpad`ded rows."""
+    block = torch.repeat_interleave(lengths)
+    now = torch.arange(len(block), device=lengths.device)[:, None].expand(-1, max_jump)
+    then = now + torch.arange(1, max_jump + 1, device=lengths.device)
+    inside = then < lengths.cumsum(0)[block, None]
+    return now[inside], then[inside]

@@ -1,0 +1,130 @@
+"""Load the Hugging Face models that ours are built on, by name and revision."""
+
+import hashlib
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import errors, hf_hub_download, snapshot_download, try_to_load_from_cache
+
+BaseModel = Any
+Tokenizer = Any
+
+LOADING = threading.RLock()
+"""transformers changes global state while it loads, so two loads at once spoil each other, and later ones too."""
+
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+
+
+def load_model(
+    name: str, kind: str = "AutoModelForCausalLM", revision: str | None = None, dtype: Any = torch.float32, **options: Any
+) -> BaseModel:
+    """`kind` is a class of transformers. `revision` is one that `revision_of` gave, and another is an error."""
+    import transformers
+
+    if _is_folder(name):
+        if revision and revision != (found := revision_of(name)):
+            raise ValueError(
+                f"the weights in {name} have changed since the model on top of them was trained ({revision}, now "
+                f"{found}); put them back, or set that revision to null"
+            )
+    elif not any(isinstance(try_to_load_from_cache(name, file, revision=revision), str) for file in _WEIGHTS):
+        _download(name, revision)
+    # Hub kernels are code that would be fetched and run in the middle of training.
+    options |= {"use_safetensors": True, "use_kernels": False}
+    with _loading(name), torch.inference_mode(False), torch.random.fork_rng(devices=[]):
+        return getattr(transformers, kind).from_pretrained(name, revision=revision, dtype=dtype, **options)
+
+
+def load_tokenizer(name: str, revision: str | None = None) -> Tokenizer:
+    from transformers import AutoTokenizer
+
+    with _loading(name):
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+        if len(tokenizer) <= len(set(tokenizer.all_special_ids)):  # transformers builds an empty one without a word
+            raise ValueError("it has no tokenizer files, such as tokenizer.json")
+        return tokenizer
+
+
+def load_architecture(name: str, revision: str | None = None) -> Any:
+    """The model's transformers config, without its weights."""
+    from transformers import AutoConfig
+
+    with _loading(name):
+        return AutoConfig.from_pretrained(name, revision=revision)
+
+
+def revision_of(name: str) -> str:
+    """What tells these weights from others of that name: a Hub model's commit, or a hash of a folder's files."""
+    if not _is_folder(name):
+        with _loading(name):
+            return Path(hf_hub_download(name, "config.json")).parent.name
+    digest = hashlib.sha256()
+    for path in sorted(Path(name).glob("*.safetensors")):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return f"sha256-{digest.hexdigest()[:16]}"
+
+
+def portable_name(name: str) -> str:
+    """A base model's Hub id, or its folder as it is found from any other."""
+    return str(Path(name).resolve()) if Path(name).is_dir() else name
+
+
+def hub_problem(error: BaseException) -> str:
+    """Why the Hub gave no model, in a clause."""
+    cause: BaseException | None = error
+    while cause is not None:
+        status = getattr(getattr(cause, "response", None), "status_code", None)
+        if isinstance(cause, errors.GatedRepoError) or status == 403:
+            return "the Hub refuses access to it: it is gated, so accept its terms and run `hf auth login`"
+        if isinstance(cause, errors.RevisionNotFoundError):
+            return "that revision of it was not found on the Hub"
+        if status in (401, 404):
+            return "it was not found on the Hub; if it is private, run `hf auth login`"
+        cause = cause.__cause__
+    return "it is not in the cache, and the Hub is unreachable"
+
+
+def _is_folder(name: str) -> bool:
+    """If not, it is a Hub id."""
+    if not Path(name).is_dir() and not re.fullmatch(r"(?:\w[\w.-]*/)?\w[\w.-]*", name):
+        raise ValueError(f"cannot load the base model {name!r}: there is no such folder")
+    return Path(name).is_dir()
+
+
+def _download(name: str, revision: str | None) -> None:
+    """Say how long the wait will be, and show its progress, which `_loading` would hide."""
+    options: dict[str, Any] = {"revision": revision, "allow_patterns": ["model*.safetensors*"]}
+    try:
+        size = sum(file.file_size for file in snapshot_download(name, dry_run=True, **options) if file.will_download)
+        print(f"Downloading {name}: {size / 1e6:,.0f} MB, this time only", file=sys.stderr)
+        snapshot_download(name, **options)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot load the base model {name!r}: {hub_problem(error)}") from error
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    """One load at a time, quietly, with any failure as a line that names the model."""
+    from transformers.utils import logging
+
+    is_folder = _is_folder(name)
+    with LOADING:
+        bars_were_on, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+        logging.disable_progress_bar()
+        logging.set_verbosity_error()
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            cause = hub_problem(error) if isinstance(error, OSError) and not is_folder else str(error).splitlines()[0]
+            raise ValueError(f"cannot load the base model {name!r}: {cause}") from error
+        finally:
+            logging.set_verbosity(verbosity)
+            if bars_were_on:
+                logging.enable_progress_bar()

@@ -1,0 +1,110 @@
+"""A saved model of any kind: `config.json`, the files that it names, and a model card.
+
+Those files are named by their content and `config.json` is replaced last, so at every moment of a save the folder
+holds a whole model: the old one or the new.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from huggingface_hub import snapshot_download
+from torch import Tensor
+
+from tdvae_stories.storage.atomic import write_file
+from tdvae_stories.storage.base_models import hub_problem
+from tdvae_stories.storage.versions import Format
+
+BUNDLED = Path(__file__).parents[1] / "pretrained"
+_NAMED_BY_CONTENT = re.compile(r"(weights|tokenizer)-[0-9a-f]{12}\.(safetensors|json)")
+
+
+@dataclass(frozen=True)
+class FolderFormat:
+    name: str
+    versions: Format
+    holds: str
+    """For messages, such as "a story model"."""
+    bundled: Collection[str]
+
+    def save(self, folder: Path, settings: Mapping[str, Any], files: Mapping[str, bytes], card: str) -> None:
+        """`files` are named by role, such as weights.safetensors."""
+        manifest_path = folder / "config.json"
+        if manifest_path.exists() and f'"{self.name}"' not in manifest_path.read_text("utf-8", errors="replace"):
+            raise ValueError(f"{folder} holds the config.json of another program or kind of model; choose another")
+        names = {}
+        for file, content in files.items():
+            role, suffix = file.split(".")
+            names[role] = f"{role}-{_digest(content)}.{suffix}"
+            write_file(folder / names[role], content)
+        if not (folder / "README.md").exists():
+            write_file(folder / "README.md", card)
+        manifest = {"format": self.name, "format_version": self.versions.version, **settings, "files": names}
+        write_file(manifest_path, json.dumps(manifest, indent=2) + "\n")
+        for path in folder.iterdir():
+            if _NAMED_BY_CONTENT.fullmatch(path.name) and path.name not in names.values():
+                path.unlink(missing_ok=True)
+
+    @contextmanager
+    def opened(self, source: str | Path, revision: str | None) -> Iterator[tuple[dict[str, Any], dict[str, Path]]]:
+        """Yields the manifest and the files by role. What goes wrong in the block is reported with the folder."""
+        folder = self._locate(source, revision)
+        try:
+            manifest = json.loads((folder / "config.json").read_text(encoding="utf-8-sig"))
+            if not isinstance(manifest, dict) or manifest.get("format") != self.name:
+                raise ValueError(f"its config.json is not {self.holds}'s")
+            manifest = self.versions.upgraded(manifest, manifest["format_version"])
+            with torch.random.fork_rng(devices=[]):  # the random weights are replaced, so leave the caller's seed alone
+                yield manifest, {role: folder / Path(name).name for role, name in manifest["files"].items()}
+        except json.JSONDecodeError as error:
+            raise ValueError(f"cannot load the model in {folder}: its config.json is damaged ({error})") from error
+        except KeyError as error:
+            raise ValueError(f"cannot load the model in {folder}: its config.json lacks {error}") from error
+        except safetensors.SafetensorError as error:
+            raise ValueError(f"cannot load the model in {folder}: its weights file is damaged ({error})") from error
+        except (ValueError, OSError) as error:
+            raise ValueError(f"cannot load the model in {folder}: {error}") from error
+
+    def _locate(self, source: str | Path, revision: str | None) -> Path:
+        folder = Path(source).expanduser()
+        if isinstance(source, str) and source in self.bundled and not (folder / "config.json").exists():
+            return BUNDLED / source
+        if folder.is_dir():
+            return folder
+        if folder.exists():
+            raise ValueError(
+                f"{source} is a file, and a model is a folder; `tdvae-stories export` converts a checkpoint"
+            )
+        if isinstance(source, Path) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) or folder.parent.exists():
+            raise FileNotFoundError(f"no such model folder: {source}")
+        try:
+            files = ["config.json", "weights-*", "tokenizer-*"]
+            return Path(snapshot_download(source, revision=revision, allow_patterns=files))
+        except (OSError, ValueError) as error:
+            raise FileNotFoundError(f"{source} is not a folder, and {hub_problem(error)}") from error
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    content = path.read_bytes()
+    if _NAMED_BY_CONTENT.fullmatch(path.name) and _digest(content) not in path.name:
+        raise ValueError(f"its weights file is damaged: {path.name} does not match the hash in its name")
+    return safetensors.torch.load(content)
+
+
+def weights_file(weights: Mapping[str, Tensor], half: bool) -> dict[str, bytes]:
+    # Copies, because cuDNN makes an LSTM's weights views of one buffer, which safetensors refuses.
+    copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in weights.items()}
+    if half:
+        copies = {name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in copies.items()}
+    return {"weights.safetensors": safetensors.torch.save(copies)}
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]

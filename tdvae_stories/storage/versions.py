@@ -1,0 +1,68 @@
+"""Every stored format, with the steps that bring an older version of it up to date.
+
+A step takes the content of one version and returns that of the next. Released steps never change, and they spell out
+their values, so that a later default cannot alter a stored model. `tests/releases/` holds files of each version.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Content = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Format:
+    upgrades: Sequence[Callable[[Content], Content]] = ()
+    """From version 1 to 2, from 2 to 3, and so on."""
+
+    @property
+    def version(self) -> int:
+        return len(self.upgrades) + 1
+
+    def upgraded(self, content: Content, version: Any, what: str = "it") -> Content:
+        """`content`, which was stored at `version`, as the present version has it. `what` names it in an error."""
+        if str(version) not in map(str, range(1, self.version + 1)):
+            raise ValueError(f"{what} has format version {version}, and this release reads up to {self.version}")
+        for upgrade in self.upgrades[int(version) - 1 :]:
+            content = upgrade(content)
+        return content
+
+
+def _add_scoring(model: Content) -> Content:
+    """In version 1, the score's weights and percentiles were the same for every model."""
+    weights = {"incoming_weight": 0.5, "dead_end_weight": 0.5, "bridge_weight": 0.8, "regret_weight": 0.5}
+    return model | {"scoring": weights | {"percentiles": [-3.3, -1.2, 0.1, 1.6, 3.0, 4.6, 5.8, 7.6]}}
+
+
+def _keep_starting_point(settings: Content) -> Content:
+    """A run's settings list every default, but overrode none of them, and its `tdvae` is now `tdvae-small`."""
+    training = settings.get("training")
+    if not ({"backbone", "format_version"} <= settings.keys() and isinstance(training, dict)):
+        return settings
+    renamed = {"start_from": "tdvae-small"} if training.get("start_from") == "tdvae" else {}
+    return settings | {"overridden": [], "training": training | renamed}
+
+
+def _add_scheduler(checkpoint: Content) -> Content:
+    """In version 1 the module set the rate itself, from each group's `full_rate`."""
+    for optimizer in checkpoint.get("optimizer_states", []):
+        for group in optimizer["param_groups"]:
+            group["initial_lr"] = group.pop("full_rate")
+    return checkpoint
+
+
+def _add_nothing(content: Content) -> Content:
+    """The version adds only optional fields, which an older release would not know."""
+    return content
+
+
+STORY_MODEL = Format([_add_scoring])
+ADAPTED_MODEL = Format([_add_nothing])
+"""A flashback model or a labeller."""
+SETTINGS = Format([_keep_starting_point])
+CHECKPOINT = Format([_add_scheduler])
+RUN_RECORD = Format()
+STORYLINE = Format()
+JOURNAL = Format()
+STUDY_KEY = Format()

@@ -1,0 +1,67 @@
+"""Read and write a run's checkpoint, and turn one into a model folder."""
+
+import pickle
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from tdvae_stories.models.config import ModelConfig
+from tdvae_stories.models.stack_folder import check_trusted
+from tdvae_stories.storage.atomic import replacing
+from tdvae_stories.storage.settings import settings_from
+from tdvae_stories.storage.versions import CHECKPOINT
+from tdvae_stories.training.loss_module import LossModule
+
+
+class AtomicCheckpointIO(TorchCheckpointIO):
+    """Lightning writes to the temporary folder and moves the file, which across disks is a copy that a kill can cut."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        with replacing(Path(path)) as partial, partial.open("wb") as file:
+            try:
+                torch.save(checkpoint, file)
+            except RuntimeError as error:  # torch's own complaint hides the disk's
+                raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise FileNotFoundError(f"no such checkpoint: {path}")
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except (RuntimeError, OSError, pickle.UnpicklingError) as error:
+        raise ValueError(f"{path} is damaged, or is not a checkpoint") from error
+    if not isinstance(content, dict) or "tdvae_stories" not in content:
+        raise ValueError(f"{path} is not a checkpoint of this package")
+    CHECKPOINT.upgraded({}, content["tdvae_stories"].get("format_version"), str(path))
+    return content
+
+
+def stored_config(content: dict[str, Any], schema: type, trusted: bool | Collection[str]) -> Any:
+    """The settings that a checkpoint's module was built with. They describe its model whole."""
+    config: Any = settings_from(schema, content["hyper_parameters"]["config"])
+    if isinstance(config, ModelConfig):
+        try:
+            check_trusted(config, trusted)
+        except ValueError as error:
+            raise ValueError(f"cannot open the checkpoint: {error}") from None
+    return config
+
+
+def export(
+    checkpoint: Path,
+    folder: Path,
+    classes_of: Callable[[str], tuple[type, Callable[[Any], LossModule]]],
+    half: bool = False,
+    trusted: bool = False,
+) -> None:
+    """`classes_of` gives the settings' class and the module's for the checkpoint's kind."""
+    content = read_checkpoint(checkpoint)
+    schema, module_class = classes_of(content["tdvae_stories"].get("kind", "planner"))
+    module = module_class(stored_config(content, schema, trusted))
+    module.on_load_checkpoint(content)
+    module.load_state_dict(content["state_dict"])
+    module.model.save_pretrained(folder, half=half)
