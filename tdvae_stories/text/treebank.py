@@ -2,6 +2,8 @@
 
 import re
 
+from tdvae_stories.text.rewriter import Rewriter
+
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _BRACKET = re.compile("|".join(_BRACKETS))
 
@@ -27,9 +29,12 @@ _DOUBLE_QUOTE = re.compile(r"``|''|[“”\"]")
 _SINGLE_QUOTE = re.compile(r"`|(?<!\S)'|'(?!\w)")
 
 
+def restore_brackets(rewriter: Rewriter) -> None:
+    rewriter.sub(_BRACKET, lambda match: _BRACKETS[match[0]])
+
+
 def detokenise(paragraph: str) -> str:
-    """Rejoin a paragraph whose white space is already single spaces. Quotes come out curly."""
-    paragraph = _BRACKET.sub(lambda match: _BRACKETS[match[0]], paragraph)
+    """Rejoin a paragraph whose white space is already single spaces. Only spaces and quotes change."""
     if _MAY_HAVE_SPLIT_WORDS.search(paragraph):  # most text has none, and is spared the rules
         for pattern, replacement in _SPLIT_WORDS:
             paragraph = pattern.sub(replacement, paragraph)

@@ -27,6 +27,14 @@ def write(tmp_path):
     return write
 
 
+@pytest.fixture
+def real_data():
+    folder = Path(__file__).parents[3] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real corpora are not beside this checkout")
+    return folder
+
+
 def read(path, **options):
     return [story.sentences for story in read_stories(path, **options)]
 

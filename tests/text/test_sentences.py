@@ -1,17 +1,24 @@
 import json
 import re
+import subprocess
+import sys
 import unicodedata
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tdvae_stories import split_sentences
 from tdvae_stories.text import normalise
 from tdvae_stories.text.sentences import as_sentences
 
-CASES = json.loads((Path(__file__).parent / "cases" / "sentences.json").read_text(encoding="utf-8"))
+CASES = [
+    case
+    for name in ("sentences.json", "draft_sentences.json")
+    for case in json.loads((Path(__file__).parent / "cases" / name).read_text(encoding="utf-8"))
+]
+seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 SENTENCES = [
     "Ada didn't know.",
     '"Who\'s there?" she asked.',
@@ -49,12 +56,48 @@ def test_known_cases(case):
         "Oh! what a name.",
         "It cost 3.5 million.|Prices rose in 1999.|20 people left.",
         "It was a 3D.|Nobody cared.",
+        "He pulled — snap! — Tom fell.|We ran.",
+        "It was—who knows?—Tuesday.",
+        "— Who is it? — asked Ann.",
+        "— Go home!|— Why?",
+        "He lied (Mr. Pell did) and—Dr. Osei knew.",
+        "It weighs 3 lbs. or so, approx. twice the limit.|Lift it.",
+        "See vol. 2 and fig. 4 first.",
+        "We bought rope, nails, etc.|Tom paid.",
+        "Thanks, hon.|Tom will pay.",
+        "Insp. Grey met the Rt. Hon. Ada Vane.",
+        "I left.|she stayed.",
+        'It burned.[12][13]|"So?"[a]|It fell.²|We wept.',
+        "Er ging.|»Bleib!«|Greta rief.",
+        "« Il pleut. »|Elle sort.",
         "Он ушёл.|Она осталась.",
         "वह गया।|वह रुकी।",
     ],
 )
 def test_boundaries(marked):
     assert split_sentences(marked.replace("|", " ")) == marked.split("|")
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "It was shut!—|Nobody came.",
+        'It was shut.--|"Who cares?"',
+        '"It is late."|He left.',
+        '"It is late."|"Go home."',
+        "'It's late,' he said.|'Go home.'",
+        '"Who?"Tom asked.',
+        "She won't kiss you.'S a shame.",
+    ],
+)
+def test_boundaries_with_no_space(marked):
+    assert split_sentences(marked.replace("|", "")) == marked.split("|")
+
+
+def test_the_splitter_loads_no_heavy_library():
+    code = "import sys, tdvae_stories; tdvae_stories.split_sentences('Dr. A. Go.'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"spacy", "torch", "numpy", "pyarrow"} & set(loaded)
 
 
 def test_scripts_without_spaces():
@@ -73,6 +116,17 @@ def test_scripts_without_spaces():
         ("One.<br>Two…three", "One.\n\nTwo... three"),
         ("\x1b[32mGreen\x1b[0m", "Green"),
         ("Cafe\u0301\u200b time", "Café time"),
+        ("„Es taut.“ Greta ging.", '"Es taut." Greta ging.'),
+        ("It was\n<!-- a\n\nnote -->\nlate. %%one\ntwo%% Go.", "It was late. Go."),
+        ('<div class=a><span style="b: c">It</span> is <A HREF="x">so</A>.</div>', "It is so."),
+        ("+++\ntitle = 'A'\n+++\nGo.", "Go."),
+        ("---\r\ntags:\r\n- a\r\n# note\r\n...\r\nGo.", "Go."),
+        ("---\n\nAnn: Hello.\n\n---\nGo.", "Ann: Hello.\n\nGo."),
+        ("Go.\n\n[Illustration: A well,\nat night.]\n\nStay.", "Go.\n\nStay."),
+        ("*Oh, sh\\*\\*!* and **so it** is ***so***.", "Oh, sh**! and so it is so."),
+        ('See [one](notes.md), [two](#b) and [three](a/b "A title").', "See one, two and three."),
+        ("‘‘I don’’t,’’ he said.", '"I don\'t," he said.'),
+        ("#The Well\nGo.", "The Well\n\nGo."),
     ],
 )
 def test_normalises(raw, clean):
@@ -82,23 +136,28 @@ def test_normalises(raw, clean):
 @pytest.mark.parametrize(
     "text",
     ["It is 3 * 4, f**k it.", "AT&T sold salt&pepper.", "He drew a .45 and ran.", "Use snake_case_names.",
-     "The tag <|endoftext|> is text.", "We're #1 at x^2.", "1984. It rained.", "She said 'sit down' twice."],
+     "The tag <|endoftext|> is text.", "We're #1 at x^2.", "1984. It rained.", "She said 'sit down' twice.",
+     "What bull****, s**!", "What the **** is it?", "#YOLO", "#Blessed was the tag.", "He read [it](twice).",
+     "<a voice in the dark> spoke.", "I am 100%% sure, not 50%% sure."],
 )  # fmt: skip
 def test_leaves_prose_alone(text):
     assert normalise(text) == text
 
 
+@seeded
 @given(st.lists(st.sampled_from(SENTENCES), max_size=8), st.sampled_from([" ", "  ", "\n", "\r\n", "\n\n", "\u00a0"]))
 def test_joined_sentences_come_back(sentences, gap):
     assert split_sentences(gap.join(sentences)) == sentences
 
 
+@seeded
 @given(st.lists(st.sampled_from(SENTENCES), min_size=1, max_size=6))
 def test_tokenised_text_reads_as_its_original(sentences):
     treebank = pytest.importorskip("nltk.tokenize").TreebankWordTokenizer()
     assert split_sentences(" ".join(" ".join(treebank.tokenize(line)) for line in sentences)) == sentences
 
 
+@seeded
 @given(st.text(st.sampled_from("abIé東1 .,!?\"'`()*_-\n“”’"), max_size=60))
 def test_no_letter_is_lost_or_moved(text):
     def letters(text):
@@ -107,12 +166,21 @@ def test_no_letter_is_lost_or_moved(text):
     assert letters("".join(split_sentences(text))) == letters(text)
 
 
+@seeded
 @given(st.text(max_size=80))
 def test_any_text_gives_trimmed_sentences_with_words(text):
     for sentence in split_sentences(text):
         assert sentence == sentence.strip() and not re.search(r"\n|  ", sentence)
         assert any(map(str.isalnum, sentence))
         assert not any(unicodedata.category(character) == "Cs" for character in sentence)
+
+
+@seeded
+@given(st.lists(st.sampled_from([case["text"] for case in CASES if "front" not in case["case"]]), max_size=4))
+def test_normalising_twice_changes_nothing(texts):
+    text = "\n\n".join(texts)
+    assert normalise(normalise(text)) == normalise(text)
+    assert [normalise(sentence) for sentence in split_sentences(text)] == split_sentences(text)
 
 
 def test_a_list_is_normalised_but_not_split():
