@@ -1,9 +1,9 @@
-"""Corpus readers, the normaliser and the sentence splitter."""
+"""Files to stories, and stories to normalised sentences with spans."""
 
-from tdvae_stories.text.drafts import as_story
+from tdvae_stories.text.drafts import as_story, read_draft
 from tdvae_stories.text.normaliser import normalise
 from tdvae_stories.text.readers import read_stories
 from tdvae_stories.text.sentences import split_sentences
 from tdvae_stories.text.story import Story
 
-__all__ = ["Story", "as_story", "normalise", "read_stories", "split_sentences"]
+__all__ = ["Story", "as_story", "normalise", "read_draft", "read_stories", "split_sentences"]

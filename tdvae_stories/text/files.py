@@ -1,12 +1,15 @@
-"""Read lines from plain or gzipped files."""
+"""Read plain or gzipped files."""
 
+import io
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from gzip import BadGzipFile
 from pathlib import Path
+from typing import BinaryIO
 
-import fsspec
+from tdvae_stories.text.archives import GzipStream
 
 _ENCODING_HINT = "pass its encoding with the `encoding` option, such as cp1252 or utf-16"
 
@@ -21,26 +24,46 @@ class TextFile:
         """The name that tells the format: lower case, without `.gz`."""
         return self.path.name.lower().removesuffix(".gz")
 
-    def lines(self) -> Iterator[str]:
-        compression = "gzip" if self.path.suffix.lower() == ".gz" else None
+    @property
+    def suffix(self) -> str:
+        return Path(self.name).suffix
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The file's bytes, unpacked if its name ends in `.gz`."""
         try:
-            with fsspec.filesystem("file").open(
-                str(self.path), "rt", compression=compression, encoding=self.encoding
-            ) as file:
-                for number, line in enumerate(file, 1):
-                    if "\0" in line:
-                        raise self.error(number, f"found a NUL byte; if this is text, {_ENCODING_HINT}")
-                    yield line.removeprefix("\ufeff")
-        except UnicodeError:
-            raise ValueError(f"{self.path} is not {self.encoding} text: {_ENCODING_HINT}") from None
-        except LookupError:
-            raise ValueError(f"unknown encoding {self.encoding!r}: {_ENCODING_HINT}") from None
+            with self.path.open("rb") as file:
+                yield io.BufferedReader(GzipStream(self.path, file)) if self.path.suffix.lower() == ".gz" else file
         except (BadGzipFile, EOFError, zlib.error) as error:
             raise ValueError(f"{self.path} is not a whole gzip file: {error}") from None
+
+    @contextmanager
+    def open_seekable(self) -> Iterator[BinaryIO]:
+        with self.open() as file:
+            yield file if file.seekable() else io.BytesIO(file.read())
+
+    def exact_lines(self) -> Iterator[str]:
+        """The lines as they are stored, with their own line ends and any byte-order mark."""
+        return self._decode(newline="")
+
+    def lines(self) -> Iterator[str]:
+        return (line.removeprefix("\ufeff") for line in self._decode(newline=None))
 
     def filled_lines(self) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, with their numbers."""
         return ((number, line.rstrip("\n")) for number, line in enumerate(self.lines(), 1) if line.strip())
 
-    def error(self, line: int, problem: str) -> ValueError:
-        return ValueError(f"{self.path}, line {line}: {problem}")
+    def error(self, number: int, problem: str, unit: str = "line") -> ValueError:
+        return ValueError(f"{self.path}, {unit} {number}: {problem}")
+
+    def _decode(self, newline: str | None) -> Iterator[str]:
+        try:
+            with self.open() as file, io.TextIOWrapper(file, self.encoding, newline=newline) as lines:
+                for number, line in enumerate(lines, 1):
+                    if "\0" in line:
+                        raise self.error(number, f"found a NUL byte; if this is text, {_ENCODING_HINT}")
+                    yield line
+        except UnicodeError:
+            raise ValueError(f"{self.path} is not {self.encoding} text: {_ENCODING_HINT}") from None
+        except LookupError:
+            raise ValueError(f"unknown encoding {self.encoding!r}: {_ENCODING_HINT}") from None

@@ -21,9 +21,11 @@ def json_records(file: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
         except json.JSONDecodeError as error:
             found = "a JSON array" if line.lstrip().startswith("[") else f"{line.strip()[:30]!r}... ({error.msg})"
             raise file.error(number, f"expected one JSON object a line, found {found}") from None
+        except RecursionError:
+            raise file.error(number, "the JSON is nested too deeply") from None
         if not isinstance(record, dict):
             raise file.error(number, f"expected one JSON object a line, found a {type(record).__name__}")
-        yield number, {_field_name(key): value for key, value in record.items()}
+        yield number, {field_name(key): value for key, value in record.items()}
 
 
 def csv_records(
@@ -43,7 +45,8 @@ def csv_records(
     csv.field_size_limit(_LONGEST_CELL)  # a cell may hold a whole story
     for number, row in _rows(file, chain([line], lines), header_line, separator):
         cells = [cell.strip() for cell in row]
-        if not any(cells) or [_field_name(cell) for cell in cells] == names:
+        is_blank = not any(cells) and (len(names) > 1 or not cells)  # in a table of one column, "" is a row
+        if is_blank or [field_name(cell) for cell in cells] == names:
             continue
         if any(cells[len(names) :]) or any(names[len(cells) :]):
             raise file.error(
@@ -68,11 +71,11 @@ def _rows(file: TextFile, lines: Iterator[str], first_line: int, separator: str)
 def find_header(line: str, is_header: Callable[[Collection[str]], bool]) -> tuple[str, list[str]] | None:
     """The separator and the field names, if `line` is the header."""
     for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-        names = [_field_name(cell) for cell in line.split(separator)]
+        names = [field_name(cell) for cell in line.split(separator)]
         if is_header(names):
             return separator, names
     return None
 
 
-def _field_name(name: str) -> str:
+def field_name(name: str) -> str:
     return re.sub(r"[\s_\"-]", "", name).lower()

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.records import csv_records
-from tdvae_stories.text.sentences import one_line, split_sentences
-from tdvae_stories.text.story import Story
+from tdvae_stories.text.records import csv_records, find_header
+from tdvae_stories.text.sentences import one_line, story_from
+from tdvae_stories.text.story import Numbered, Story
 
-_SENTENCE_COLUMN = re.compile(r"(?:input)?sentence(\d+)")
+SENTENCE_COLUMN = re.compile(r"(?:input)?sentence(\d+)")
 _ENDINGS = ("randomfifthsentencequiz1", "randomfifthsentencequiz2")
 _ANSWER = "answerrightending"
 
@@ -25,17 +26,22 @@ def has_sentence_columns(names: Collection[str]) -> bool:
     return "sentence1" in names or "inputsentence1" in names
 
 
-def read_table(file: TextFile) -> Iterator[Story]:
+def read_table(file: TextFile) -> Iterator[Numbered]:
     """One story a row. A Story Cloze row gets its right ending, where the file says which that is."""
+    # Above numbered columns, "Story" is a title and not the header.
+    is_numbered = any(find_header(line, has_sentence_columns) for _, line in islice(file.filled_lines(), 5))
 
     def is_header(names: Collection[str]) -> bool:
-        return has_sentence_columns(names) or "text" in names
+        return has_sentence_columns(names) or "text" in names or ("story" in names and not is_numbered)
 
-    for number, row in csv_records(file, is_header, "the columns sentence1, sentence2... or a column called text"):
-        sentences = _sentences(row) if has_sentence_columns(row) else split_sentences(row["text"])
-        if row.get(_ANSWER):
-            sentences.append(_cloze_item(file, number, row).right)
-        yield Story(sentences, one_line(row.get("prompt", "")) or None)
+    expected = "the columns sentence1, sentence2... or a column called text or story"
+    for number, row in csv_records(file, is_header, expected):
+        prompt = one_line(row.get("prompt", "")) or None
+        if has_sentence_columns(row):
+            ending = [_cloze_item(file, number, row).right] if row.get(_ANSWER) else []
+            yield number, Story(row_sentences(row) + ending, prompt)
+        else:
+            yield number, story_from(row["text" if "text" in row else "story"], prompt)
 
 
 def read_cloze(file: TextFile) -> Iterator[ClozeItem]:
@@ -44,8 +50,8 @@ def read_cloze(file: TextFile) -> Iterator[ClozeItem]:
         yield _cloze_item(file, number, row)
 
 
-def _sentences(row: dict[str, str]) -> list[str]:
-    cells = sorted((int(match[1]), cell) for name, cell in row.items() if (match := _SENTENCE_COLUMN.fullmatch(name)))
+def row_sentences(row: dict[str, str]) -> list[str]:
+    cells = sorted((int(match[1]), cell) for name, cell in row.items() if (match := SENTENCE_COLUMN.fullmatch(name)))
     return [sentence for _, cell in cells if (sentence := one_line(cell))]
 
 
@@ -55,4 +61,4 @@ def _cloze_item(file: TextFile, number: int, row: dict[str, str]) -> ClozeItem:
     first, second = (one_line(row.get(name, "")) for name in _ENDINGS)
     if not (first and second):
         raise file.error(number, "an ending is missing")
-    return ClozeItem(_sentences(row), *((first, second) if row[_ANSWER][0] == "1" else (second, first)))
+    return ClozeItem(row_sentences(row), *((first, second) if row[_ANSWER][0] == "1" else (second, first)))

@@ -13,6 +13,8 @@ from tdvae_stories.text.story import Story
 Text = str | Sequence[str]
 """Running text, or sentences that are already split."""
 
+HIDDEN = "\0"
+
 # Any row of symbols, but not a silence such as "..." or "?!".
 _ORNAMENT = re.compile(r"[^\w.!?\"'()\[\]\\>,:;]+")
 
@@ -22,13 +24,20 @@ def split_sentences(text: str) -> list[str]:
     return story_from(text).sentences
 
 
-def story_from(text: str) -> Story:
-    """`split_sentences`, with the sentences' spans, and where the paragraphs, scenes and headings are."""
+def story_from(text: str, prompt: str | None = None, *, shown: str | None = None) -> Story:
+    """`split_sentences`, with the sentences' spans, and where the paragraphs, scenes and headings are.
+
+    Args:
+        text: Running text.
+        prompt: The prompt that it answers.
+        shown: What to split instead: a copy of `text` of the same length, in which a reader used `hide`.
+    """
+    shown = text if shown is None else shown
     sentences: list[str] = []
     headings: list[int] = []
     paragraph_starts, scene_starts, places = [], [], []
     place, opens_scene, previous = 0, False, ""
-    for paragraph, is_heading in paragraphs(text):
+    for paragraph, is_heading in paragraphs(shown):
         is_labelled = is_labelled_heading(paragraph)
         found = [paragraph] if is_labelled else list(split_paragraph(paragraph))
         if not found:
@@ -48,7 +57,12 @@ def story_from(text: str) -> Story:
         for sentence in found:
             places.append((place, place := place + _visible_length(sentence)))
         previous = paragraph
-    return Story(sentences, None, paragraph_starts, text, partial(find_spans, text, places), scene_starts, headings)
+    return Story(sentences, prompt, paragraph_starts, text, partial(find_spans, shown, places), scene_starts, headings)
+
+
+def hide(match: re.Match[str]) -> str:
+    """A replacement that the normaliser drops, and that moves no offset."""
+    return HIDDEN * len(match[0])
 
 
 def as_sentences(text: Text) -> list[str]:

@@ -1,7 +1,12 @@
 """What a reader yields."""
 
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+
+from tdvae_stories.text.chapters import find_chapters
 
 Span = tuple[int, int]
 """The start and end of a slice."""
@@ -40,3 +45,31 @@ class Story:
     """Indices of the sentences that follow a scene break or a heading. Headings are not among them."""
     headings: list[int] = field(default_factory=list, compare=False, repr=False)
     """Indices of the sentences that are headings."""
+    files: list[tuple[str, int]] = field(default_factory=list, compare=False, repr=False)
+    """From `read_draft`: each file's name within the draft, and the offset in `text` at which it starts."""
+
+    @cached_property
+    def chapters(self) -> list[tuple[str, int]]:
+        """Each chapter's title and the index of its first sentence, which is its heading if it has one."""
+        headings = {index: self.text[slice(*self.spans[index])] for index in self.headings}
+        files = {bisect_left(self.spans, (start, 0)): name for name, start in self.files if len(self.files) > 1}
+        return find_chapters(self.sentences, headings, files)
+
+    def locate(self, offset: int) -> tuple[str | None, int, int]:
+        """The file, line and column of an offset in `text`. They count from 1, and a string has no file."""
+        if not 0 <= offset <= len(self.text):
+            raise ValueError(f"offset {offset} is outside the text, which has {len(self.text)} characters")
+        file = bisect_right(self.files, offset, key=lambda file: file[1])
+        name, file_start = self.files[file - 1] if file else (None, 0)
+        line, first_line = (bisect_right(self._line_starts, place) for place in (offset, file_start))
+        start = self._line_starts[line - 1]
+        start += self.text.startswith("\ufeff", start, offset)  # editors do not count a byte-order mark
+        return name, line - first_line + 1, offset - start + 1
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(end.end() for end in re.finditer(r"\r\n?|\n", self.text))]
+
+
+Numbered = tuple[int | None, Story]
+"""A story after its line, row or item in its file, from 1. A story that is the whole file has None."""

@@ -3,15 +3,22 @@ import json
 import re
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tdvae_stories import read_stories
 from tdvae_stories.text import Story
 from tdvae_stories.text.files import TextFile
 from tdvae_stories.text.pairs import Pair, read_pairs
+from tdvae_stories.text.readers import numbered_stories
 from tdvae_stories.text.splits import HeldOut, split_of
 
-CASES = json.loads((Path(__file__).parent / "cases" / "corpus_text.json").read_text(encoding="utf-8"))
+CASES = [
+    case
+    for name in ("corpus_text.json", "draft_files.json")
+    for case in json.loads((Path(__file__).parent / "cases" / name).read_text(encoding="utf-8"))
+]
 STORY = ["Zoë woke.", "It rained, hard."]
 CLOZE = "InputStoryid,InputSentence1,RandomFifthSentenceQuiz1,RandomFifthSentenceQuiz2,AnswerRightEnding\n"
 
@@ -41,7 +48,10 @@ def read(path, **options):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["case"])
 def test_known_cases(case, write):
-    assert read(write(case["file"], case["content"])) == case["stories"]
+    path = write(case["file"], case.get("content", ""))
+    if "parquet_rows" in case:
+        pq.write_table(pa.Table.from_pylist(case["parquet_rows"]), path)
+    assert read(path) == case["stories"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
@@ -50,7 +60,7 @@ def test_known_cases(case, write):
     ("name", "content"),
     [
         ("a.csv", 'storyid,sentence1,sentence2\n1,Zoë woke.,"It rained, hard."\n'),
-        ("a.CSV", "My stories;;\r\n\r\nSentence 2 ; Sentence 1;\r\n;;\r\nIt rained, hard.;Zoë woke.;\r\n"),
+        ("a.CSV", "Story;;\r\n\r\nSentence 2 ; Sentence 1;\r\n;;\r\nIt rained, hard.;Zoë woke.;\r\n"),
         ("a.txt", '"sentence1"\t"sentence2"\nZoë woke.\tIt rained, hard.\n'),
         ("a.csv", 'Text\n"Zoë woke.\nIt rained, hard."'),
         ("a.csv", CLOZE + '1,Zoë woke.,No.,"It rained, hard.",2'),
@@ -59,6 +69,18 @@ def test_known_cases(case, write):
         ("a.txt", "620\t/m/0h\tTitle\tAuthor\t1945\t{}\t Zoë woke. It rained, hard.\n"),
         ("a.txt", "620\t{{Plot|date=1}} Zoë woke. It rained, hard.\n"),
         ("a.txt", "_BOOK_TITLE_ : a.txt.out\nZoë woke .\nIt rained , hard .\n"),
+        ("a.json", '{"stories": [{"Story": "Zoë woke. It rained, hard."}], "tags": ["wet"]}'),
+        ("a.json", '[["Zoë woke.", "It rained, hard."]]'),
+        ("a.json", '{"text": "Zoë woke. It rained, hard."}\n{"text": ""}\n'),
+        ("a.txt", '[\n {\n  "text": "Zoë woke. It rained, hard."\n }\n]'),
+        ("a.txt", "<|endoftext|>\r\n<|startoftext|>Zoë woke. It rained, hard.<|endoftext|>\r\n\r\n"),
+        ("a.txt", "<!doctype html><title>A</title><nav>Home</nav><p>Zo&euml;\n\nwo<b>ke</b>.<script>a < b</script>"
+                  "<p>It <del>snowed</del><span class=pagenum>[3]</span> rained,<br>hard.<!-- B -->"),
+        ("a.doc", r"{\rtf1\ansi Zo\'eb {\deleted slept}woke.\par It "
+                  r'{\field{\*\fldinst{HYPERLINK "http://a.b"}}{\fldrslt{\ul rained}}}, hard.}'),
+        ("a.txt", "A.\r\n***START OF THIS PROJECT GUTENBERG EBOOK A LONG\r\nTITLE***\r\n\r\n"
+                  "E-text prepared by Al\r\nand Bo\r\n\r\n[Transcriber's Note: A.]\r\n\r\nZoë woke. It rained, hard."
+                  "\r\n\r\nEnd of Project Gutenberg's A\r\n\r\n*** END OF THIS PROJECT GUTENBERG EBOOK\r\nLicence."),
         ("a.md", "---\ntitle: Rain\n---\n**Zoë** woke.\n\n    It rained,\nhard."),
         ("a.txt", "Licence.\n*** START OF THE PROJECT GUTENBERG EBOOK ***\nZoë woke. It rained, hard.\n"
                   "*** END OF THE PROJECT GUTENBERG EBOOK ***\nLicence."),
@@ -111,7 +133,20 @@ def test_other_encodings_need_the_option(encoding, write):
     ("name", "content", "cause"),
     [
         ("a.jsonl", '{"text": "A."}\n{"text": ', "line 2: expected one JSON object"),
-        ("a.json", '[\n{"text": "A."}]', "found a JSON array"),
+        ("a.json", '[\n{"text": "A."},]', "line 2: this is not valid JSON"),
+        ("a.json", '[{"text": "A."}, {"body": "B."}]', "item 2: .*found body"),
+        pytest.param("a.json", "[" * 10**5, "nested too deeply", id="deep"),
+        ("a.jsonl", '{"text": "A."}\n["B."]', "line 2: .*found a list"),
+        ("a.parquet", "PAR1 and no more", "damaged, or is not a Parquet"),
+        ("a.docx", "Plain words.", "damaged, or is not a Word"),
+        ("a.rtf", r"{\rtf1\ansi \'81 a}", "damaged RTF"),
+        ("a.PDF", "A.", "a PDF; save it as .docx"),
+        ("a.txt", "%PDF-1.7", "a PDF"),
+        ("a.epub", "PK\3\4", "an EPUB book; save"),
+        ("a.doc", "A.", r"old Word document \(.doc\); save"),
+        ("a.odt", "PK\3\4", "OpenDocument"),
+        ("a.xlsx", "PK\3\4", "Excel workbook; save it as CSV"),
+        ("a", "PK\3\4", "an archive; unpack"),
         ("a.txt", "A.\nB\0.", "line 2: found a NUL"),
         ("a.jsonl", '{"body": "A."}', "found body"),
         ("a.jsonl", '{"text": 3}', "string or a list"),
@@ -142,6 +177,52 @@ def test_a_cut_gzip_file_is_refused(write):
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(ValueError, match="gzip"):
         read(path)
+
+
+def test_a_token_in_a_sentence_separates_nothing(write):
+    path = write("a.txt", "The tag <EOS> is text.<EOS>Go.\n</s>\nStay.")
+    assert read(path) == [["The tag <EOS> is text."], ["Go."], ["Stay."]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "numbers"),
+    [
+        ("a.jsonl", '{"text": "A."}\n\n{"text": ""}\n{"text": "B."}\n', [1, 3, 4]),
+        ("a.json", '["A.", null, "B."]', [1, 2, 3]),
+        ("a.wp_target", "A.\n\nB.\n", [1, 2, 3]),
+        ("a.csv", "id,story\n1,A.\n2,\n,\n3,B.\n", [2, 3, 5]),
+        ("a.csv", 'text\nA.\n""\nB.\n\n', [2, 3, 4]),
+        ("a.txt", "A.\n<EOS>\n\n<EOS>\nB.\n<EOS>\n", [1, 3, 5]),
+        ("a.txt", "_BOOK_TITLE_ a\nA.\n_BOOK_TITLE_ b\n_BOOK_TITLE_ c\nB.\n", [1, 3, 4]),
+    ],
+)
+def test_empty_stories_can_keep_their_places(name, content, numbers, write):
+    found = [(number, story.sentences) for number, story in numbered_stories(write(name, content))]
+    assert found == list(zip(numbers, [["A."], [], ["B."]], strict=True))
+
+
+def test_parquet_columns(tmp_path):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"Prompt": ["Rain."], "sentence2": [STORY[1]], "sentence1": [STORY[0]], "n": [1]}), path)
+    assert list(read_stories(path)) == [Story(STORY, "Rain.")]
+    pq.write_table(pa.table({"prompt": ["A."], "body": ["B."]}), path)
+    with pytest.raises(ValueError, match=r"row 1: .*found prompt, body"):
+        read(path)
+
+
+@pytest.mark.parametrize("kind", ["gzip", "parquet", "repeats in parquet"])
+def test_a_file_that_unpacks_too_far_is_refused(kind, write):
+    path = write("a.jsonl.gz" if kind == "gzip" else "a.parquet", '{"text": "A."}\n' * 3_000_000 * (kind == "gzip"))
+    if kind != "gzip":
+        texts = [" " * 2**20] * 40 if "repeats" in kind else [" " * 40 * 2**20]
+        pq.write_table(pa.table({"text": texts}), path, compression="zstd", dictionary_pagesize_limit=2**22)
+    with pytest.raises(ValueError, match="unpacks to over 32 MB"):
+        next(read_stories(path))
+
+
+def test_a_large_corpus_is_not_held_to_a_fixed_size(write, monkeypatch):
+    monkeypatch.setattr("tdvae_stories.text.archives._ALWAYS_ALLOWED", 100)
+    assert len(read(write("a.wp_target.gz", "".join(f"Story {index}.\n" for index in range(500))))) == 500
 
 
 def test_pairs(write):
