@@ -5,8 +5,8 @@ import io
 from pathlib import Path
 from typing import Any, BinaryIO
 
-# Prose packs about 3 to 1, and Word's XML 20 to 1. A ratio leaves room for a corpus of any size.
 MEGABYTE = 2**20
+# Prose packs about 3 to 1, so a ratio leaves room for a corpus of any size.
 _ALWAYS_ALLOWED = 32 * MEGABYTE
 _LARGEST_RATIO = 100
 

@@ -12,7 +12,7 @@ from tdvae_stories.text.html_text import html_text
 from tdvae_stories.text.sentences import story_from
 from tdvae_stories.text.story import Numbered
 
-_MOST_XML = 64 * MEGABYTE  # it is parsed whole, in some 40 times its size
+_MOST_XML = 64 * MEGABYTE  # it is parsed whole, into a tree many times its size
 _TITLE_STYLES = "\n".join(
     f"p[style-name='{name}'] => h1:fresh" for name in ("Title", "Subtitle", "Chapter Title", "Chapter Heading")
 )

@@ -13,8 +13,8 @@ _WHITE_SPACE = re.compile(r"\s+")
 
 def html_text(source: str) -> str:
     parser = _TextParser()
-    parser.feed(source)
-    parser.close()
+    # A last tag flushes the text. `close` would too, but on some Pythons it is quadratic in unclosed tags.
+    parser.feed(source + "<p>")
     lines = (line.strip(" ") for line in "".join(parser.pieces).split("\n"))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
 

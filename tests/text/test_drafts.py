@@ -106,7 +106,7 @@ def test_fountain(end, tmp_path):
 
 
 def test_html_keeps_headings_and_breaks(tmp_path):
-    story = read_draft(write(tmp_path / "a.html", "<h2>The<br>thaw</h2>\n<p>Go &amp; see\n<p>Sit.</p><hr><p>Run.</p>"))
+    story = read_draft(write(tmp_path / "a.html", "<h2>The<br>thaw</h2>\n<p>Go &amp; see\n<p>Sit.</p><hr>Run."))
     assert story.text == "## The thaw\n\nGo & see\n\nSit.\n\n* * *\n\nRun."
     assert (story.chapters, story.scene_starts) == ([("The thaw", 0)], [1, 3])
 
