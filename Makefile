@@ -21,6 +21,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Retrain the bundled planners: `make planners DATA=folder`. Run it again to resume. See docs/training.md.
 DATA ?= data

@@ -6,10 +6,10 @@ python benchmarks/calibration.py reddit_train.jsonl.gz
 import argparse
 
 import numpy as np
+from tdvae_stories.report.shading import ORDINARY
 
 from tdvae_stories import StoryModel, read_stories
 from tdvae_stories.evaluation import draw_stories
-from tdvae_stories.report.shading import ORDINARY
 from tdvae_stories.text.splits import split_of
 
 

@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tdvae_stories.training.config import DataConfig
 from tdvae_stories.models.causal_lm import load_tokenizer
+from tdvae_stories.training.config import DataConfig
 from tdvae_stories.training.corpus import Corpus, prepare_stories
 
 

@@ -9,13 +9,14 @@ Shape letters, throughout the package:
     A  attention heads                   D  width of a head
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tdvae_stories.lazy_imports import on_first_use
 
 if TYPE_CHECKING:
-    from tdvae_stories.training.config import load_config
     from tdvae_stories.story_model import StoryModel
     from tdvae_stories.text import read_stories, split_sentences
+    from tdvae_stories.training.config import load_config
     from tdvae_stories.training.data import StoryDataModule
     from tdvae_stories.training.module import StoryModule
 
@@ -29,10 +30,5 @@ _HOMES = {
     "read_stories": "text",
     "split_sentences": "text",
 }
-
-
-def __getattr__(name: str) -> Any:
-    # Importing torch takes seconds, which `--help` and the text tools should not pay.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+# Importing torch takes seconds, which `--help` and the text tools should not pay.
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -21,7 +21,7 @@ from tdvae_stories.models.config import ModelConfig
 from tdvae_stories.models.precision import check_precision, inference
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.scoring import Report
-from tdvae_stories.scoring.ranking import RankingSettings
+from tdvae_stories.scoring.ranking import Ranker, RankingSettings
 from tdvae_stories.scoring.scorer import StoryScorer
 from tdvae_stories.text import Story, as_story
 from tdvae_stories.text.sentences import as_sentences
@@ -85,16 +85,24 @@ class StoryModel(Stack):
                 torch.manual_seed(start)
                 return self.planner.rollout(beliefs[:, -1].expand(count, -1), steps)
 
-    def score(self, text: Text) -> Report:
-        """How badly each sentence fits, and how coherent the whole is."""
-        return StoryScorer(self, RankingSettings()).score(as_story(text))
+    def score(self, text: Text, *, critic: bool = True, threshold: float | None = None) -> Report:
+        """Find the sentences that do not fit, and say how coherent the whole is.
+
+        Args:
+            text: A string, a list of sentences, a `Story`, or the `Path` of a file or a folder of chapters.
+            critic: If false, or if the model has none, the score is the planner's own.
+            threshold: The least probability of a finding. By default, that which 2% of clean sentences reach.
+        """
+        return StoryScorer(self).score(as_story(text), critic, threshold)
 
     def rank(self, text: Text, candidates: Sequence[str], *, after: Text | None = None) -> list[float]:
         """A score for each candidate, whatever the others are: higher fits better between `text` and `after`."""
         if isinstance(candidates, str):
             raise TypeError("candidates should be a list of sentences, not one string")
-        gap = _gap(text, 1, after)
-        return StoryScorer(self, RankingSettings()).rank(gap.before, as_sentences(candidates), gap.after)
+        gap, sentences = _gap(text, 1, after), as_sentences(candidates)
+        with inference(self):
+            ranker = Ranker(self, RankingSettings(), gap.after)
+            return ranker.scores(ranker.read(gap.before), sentences, self.embed(sentences))
 
     def sample(
         self,
@@ -111,7 +119,12 @@ class StoryModel(Stack):
     ) -> list[str]:
         """`n` whole next sentences, not reranked. Fewer, with a warning, if too few end within `max_tokens`."""
         request = CandidateRequest(as_story(text).sentences, checked_count("n", n), seeded(seed))
-        rules: dict[str, Any] = {"top_p": top_p, "temperature": temperature, "no_repeat": no_repeat, "guidance": guidance}
+        rules: dict[str, Any] = {
+            "top_p": top_p,
+            "temperature": temperature,
+            "no_repeat": no_repeat,
+            "guidance": guidance,
+        }
         with inference(self):
             source = self._writers.writer(writer, self.backbone, SearchSettings(max_tokens=max_tokens, **rules))
             (sentences,) = source.write([request], request.count)
@@ -167,7 +180,9 @@ class StoryModel(Stack):
         if isinstance(texts, str) or (seeds is not None and len(seeds) != len(texts)):
             raise ValueError("give a list of texts, and as many seeds or none")
         gaps = [_gap(text, sentences) for text in texts]
-        return self.fill(gaps, [None] * len(gaps) if seeds is None else seeds, search_settings(preset, settings), writer)
+        return self.fill(
+            gaps, [None] * len(gaps) if seeds is None else seeds, search_settings(preset, settings), writer
+        )
 
     def stream(
         self,
@@ -247,7 +262,9 @@ class StoryModel(Stack):
             return beams, self._writers.writer(writer, self.backbone, settings)
 
 
-def _gap(text: Text, length: int, after: Text | None = None, premise: str | None = None, flashback: bool = False) -> Gap:
+def _gap(
+    text: Text, length: int, after: Text | None = None, premise: str | None = None, flashback: bool = False
+) -> Gap:
     if not isinstance(premise, str | None):
         raise TypeError(f"the premise should be a string, not {type(premise).__name__}")
     following, idea = _sentences([] if after is None else after), _sentences(premise or "")

@@ -54,9 +54,15 @@ def model(build):
     return build("memory.enabled=true")
 
 
+@pytest.fixture
+def criticised(build):
+    """With a random critic."""
+    return build("critic.enabled=true", "critic.width=8", "critic.state_width=4")
+
+
 @pytest.fixture(scope="session")
-def bundled():
-    return StoryModel.from_pretrained()
+def small():
+    return StoryModel.from_pretrained("tdvae-small")
 
 
 @pytest.fixture
@@ -95,6 +101,7 @@ def cli(monkeypatch, capsys, tmp_path):
         with pytest.raises(SystemExit) as ending:
             main()
         assert bool(ending.value.code) == fails, ending.value.code
-        return ending.value.code if fails else capsys.readouterr().out
+        printed = capsys.readouterr()
+        return (printed.err if isinstance(ending.value.code, int) else ending.value.code) if fails else printed.out
 
     return cli

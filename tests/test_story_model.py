@@ -1,9 +1,14 @@
 import math
+from contextlib import nullcontext
 
+import numpy as np
 import pytest
 import tiny
 import torch
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from tdvae_stories import StoryModel, read_stories, split_sentences
 from tdvae_stories.models.causal_lm import tokenise
 
 STORY = tiny.sentences(0)
@@ -25,7 +30,7 @@ STORY = tiny.sentences(0)
 )
 @pytest.mark.filterwarnings("ignore:the writer gave", "ignore:only")
 def test_odd_texts_work(text, kind, build):
-    model = build(f"planner.kind={kind}")
+    model = build(f"planner.kind={kind}", f"critic.enabled={kind == 'tdvae'}")
     report = model.score(text)
     assert len(report.misfit) == len(report.sentences) == len(model.encode(text))
     assert all(map(math.isfinite, [*report.misfit, report.coherence, *model.rank(text, ["It rained.", "!"])]))
@@ -66,3 +71,62 @@ def test_a_model_in_training_answers_without_dropout_and_stays_in_training(build
     model.train()
     assert (model.score(STORY), model.generate(STORY, 2, seed=0)) == expected
     assert model.encoder.training and torch.is_grad_enabled()
+
+
+def test_a_story_and_a_path_score_as_their_text(model, tmp_path):
+    (tmp_path / "draft.txt").write_text(" ".join(STORY))
+    (story,) = read_stories(tmp_path / "draft.txt")
+    for text in (story, tmp_path / "draft.txt"):
+        assert model.score(text) == model.score(STORY) and model.rank(text, STORY) == model.rank(STORY, STORY)
+        assert model.generate(text, 1, seed=0) == model.generate(STORY, 1, seed=0)
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(STORY), st.sampled_from([" ", "  ", "\n", "\r\n\r\n", "\n\n* * *\n\n"])), min_size=1
+    )
+)
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_spans_lead_back_to_the_text_as_it_was_passed(model, pieces):
+    text = "".join(sentence.replace('"W', "“W").replace("old", "*old*") + space for sentence, space in pieces)
+    report = model.score(text, threshold=0)
+    assert [split_sentences(text[start:end]) for start, end in report.spans] == [[line] for line, _ in pieces]
+    assert all(finding.span == report.spans[finding.index] for finding in report.findings)
+
+
+def test_sampled_futures_are_seeded_and_differ(model, build):
+    futures = model.plan(STORY, 3, samples=4, seed=0)
+    assert futures.shape == (4, 3, 16) and futures.std(0).min() > 0
+    assert futures.equal(model.plan(STORY, 3, samples=4, seed=0)) and not futures.equal(model.plan(STORY, 3, 4, 1))
+    with pytest.raises(ValueError, match="cannot sample"):
+        build("planner.kind=lstm").plan(STORY, samples=2)
+
+
+def test_numpy_integers_are_integers(model):
+    one, two = np.int64(1), np.int32(2)
+    assert model.generate(STORY, two, seed=one, candidates=two) == model.generate(STORY, 2, seed=1, candidates=2)
+    assert model.sample(STORY, two, seed=one) == model.sample(STORY, 2, seed=1) and len(model.plan(STORY, two)) == 2
+    assert model.generate_many([STORY] * 2, 1, np.arange(2)) == model.generate_many([STORY] * 2, 1, [0, 1])
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64, "autocast"])
+@pytest.mark.parametrize("kind", ["tdvae", "transformer"])
+def test_it_works_in_any_number_type(dtype, kind, build):
+    model = build(f"planner.kind={kind}", "memory.enabled=true", "critic.enabled=true")
+    expected = [model.score(STORY, critic=critic).misfit for critic in (True, False)]
+    with torch.autocast("cpu") if dtype == "autocast" else nullcontext(model.to(dtype)):
+        for critic, misfit in zip((True, False), expected, strict=True):
+            assert model.score(STORY, critic=critic).misfit == pytest.approx(misfit, abs=0.3)
+        assert len(model.generate(STORY, 2, seed=0, mode="both", after=STORY, critic=1).sentences) == 2
+
+
+@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+def test_a_faster_precision_is_near_and_saves_the_original_weights(precision, build, tmp_path):
+    model = build("backbone.tuning=full", "critic.enabled=true")
+    model.save_pretrained(tmp_path)
+    fast = StoryModel.from_pretrained(tmp_path, precision=precision)
+    assert fast.score(STORY).misfit == pytest.approx(model.score(STORY).misfit, abs=0.05)
+    assert (fast.score(STORY) != model.score(STORY)) == (fast.backbone.precision == precision)
+    assert fast.generate(STORY, 1, seed=0).sentences
+    tiny.assert_same_weights(fast.stored_weights(), model.stored_weights())
+    assert StoryModel.from_pretrained(tmp_path).backbone.precision == "float32"

@@ -5,7 +5,14 @@ import random
 
 import torch
 from tokenizers import ByteLevelBPETokenizer
-from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GPT2Config,
+    GPT2LMHeadModel,
+    PreTrainedTokenizerFast,
+)
 
 from tdvae_stories import load_config
 
@@ -47,8 +54,8 @@ def write_corpus(path, count=60, lengths=(4, 12), seed=0):
     return path
 
 
-def write_gpt2(folder):
-    """A two-layer GPT-2 with a window of 128, trained just enough to write whole sentences."""
+def write_gpt2(folder, layers=2):
+    """A GPT-2 with a window of 128, trained just enough to write whole sentences."""
     bpe = ByteLevelBPETokenizer()
     bpe.train_from_iterator([" " + " ".join(sentences(seed)) for seed in range(50)], 400, show_progress=False)
     bpe.add_special_tokens(["<|endoftext|>"])  # last, as in GPT-2, which leaves token 0 to "!"
@@ -56,7 +63,13 @@ def write_gpt2(folder):
     end = tokenizer.eos_token_id
     torch.manual_seed(0)
     config = GPT2Config(
-        vocab_size=len(tokenizer), n_positions=128, n_embd=32, n_layer=2, n_head=2, bos_token_id=end, eos_token_id=end
+        vocab_size=len(tokenizer),
+        n_positions=128,
+        n_embd=32,
+        n_layer=layers,
+        n_head=2,
+        bos_token_id=end,
+        eos_token_id=end,
     )
     model = GPT2LMHeadModel(config)
     texts = [tokenizer(" " + " ".join(sentences(seed, 35)[seed % 7 :]))["input_ids"] for seed in range(64)]
@@ -70,6 +83,27 @@ def write_gpt2(folder):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+_SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2}
+_GROUPED = _SIZES | {"num_key_value_heads": 1, "initializer_range": 0.3}
+ARCHITECTURES = {
+    "granite": _GROUPED | {"logits_scaling": 4.0},
+    "gemma2": _GROUPED | {"head_dim": 16, "attn_logit_softcapping": 1.0, "final_logit_softcapping": 2.0},
+    "gpt_oss": _GROUPED | {"head_dim": 16, "num_local_experts": 2, "num_experts_per_tok": 1},
+    "gpt_neo": {"hidden_size": 32, "num_heads": 2, "num_layers": 2, "attention_types": [[["global", "local"], 1]]},
+    "bloom": {"hidden_size": 32, "n_head": 2, "n_layer": 2},
+    "mamba": {"hidden_size": 32, "num_hidden_layers": 2},
+}
+"""Causal models that differ from GPT-2 in some way that a shortcut would miss."""
+
+
+def other_writer(architecture, gpt2):
+    """With random weights, and the tiny GPT-2's tokeniser."""
+    tokenizer = AutoTokenizer.from_pretrained(gpt2)
+    ends = dict.fromkeys(["bos_token_id", "eos_token_id", "pad_token_id"], tokenizer.eos_token_id)
+    config = AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **ends, **ARCHITECTURES[architecture])
+    return AutoModelForCausalLM.from_config(config).eval(), tokenizer
 
 
 def settings(gpt2, *overrides):

@@ -13,23 +13,28 @@ from tdvae_stories.cli.options import (
     Format,
     Json,
     Model,
+    Precision,
     Split,
     Stories,
     checked_device,
+    listed,
     load_model,
-    needs_metrics_extra,
     print_figures,
     print_json,
     read_corpus,
 )
 
 if TYPE_CHECKING:
-    from tdvae_stories.evaluation.results import Results
+    from tdvae_stories.evaluation.results import Tables
 
 app = typer.Typer(help="Measure models against baselines.", no_args_is_help=True, rich_markup_mode=None)
 
+Scorers = Annotated[str, typer.Option(help="The rows: see docs/benchmarks.md. Differences are against the first.")]
 Shortest = Annotated[int, typer.Option(min=2, help="The fewest sentences in a story.")]
 Longest = Annotated[int, typer.Option(min=2, help="The most sentences in a story.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Also write the tables to OUTPUT.tex, .csv and .json.")
+]
 SplitSeed = Annotated[int, typer.Option(help="The `data.split_seed` of that training.")]
 
 
@@ -39,8 +44,8 @@ def coherence(
     cloze: Annotated[Path | None, typer.Option(help="Story Cloze's CSV, with answers.")] = None,
     cloze_items: Annotated[int | None, typer.Option(min=1, help="Only so many from its start.")] = None,
     model: Model = "tdvae",
-    scorers: Annotated[str, typer.Option()] = "tdvae,tdvae-paper,lstm,transformer,lm,words,surface,random",
-    tasks: Annotated[str, typer.Option()] = "swap,mutation,shuffle,next",
+    scorers: Scorers = "tdvae,tdvae-paper,lstm,transformer,lm,words,surface,random",
+    tasks: Annotated[str, typer.Option()] = "swap,mutation,shuffle,next,ahead,gap",
     forger: Annotated[str, typer.Option(help="Writes the mutation task's sentences.")] = "openai-community/gpt2",
     stories: Stories = 400,
     shortest: Shortest = 25,
@@ -52,25 +57,27 @@ def coherence(
     encoding: Encoding = "utf-8",
     folder: Folder = Path("runs/coherence"),
     device: Device = "cpu",
+    precision: Precision = None,
+    output: Output = None,
     json: Json = False,
 ) -> None:
-    """Swap, mutation, block shuffle, next of 10, copy rate and Story Cloze."""
+    """Swap, mutation, block shuffle, next, ahead and gap of 10, copy rate and Story Cloze."""
     from tdvae_stories.evaluation import draw_stories, run_coherence, standard_scorers
-    from tdvae_stories.evaluation.forger import ModelForger
+    from tdvae_stories.generation.forger import ModelForger
 
     source = read_corpus(corpus, format, encoding, split, split_seed)
-    rows = standard_scorers(_names(scorers), model, checked_device(device))
+    rows = standard_scorers(row_names(scorers), model, checked_device(device), precision=precision)
     results = run_coherence(
-        draw_stories(source, stories, shortest, longest, seed) if _names(tasks) else [],
+        draw_stories(source, stories, shortest, longest, seed) if listed(tasks) else [],
         rows,
-        tasks=_names(tasks),
+        tasks=listed(tasks),
         cloze=cloze,
         cloze_items=cloze_items,
         forger=ModelForger(forger, device),
         seed=seed,
         folder=folder,
     )
-    _print(results, json)
+    print_tables(results, output, json)
 
 
 @app.command()
@@ -91,6 +98,8 @@ def generation(
     encoding: Encoding = "utf-8",
     folder: Folder = Path("runs/generation"),
     device: Device = "cpu",
+    precision: Precision = None,
+    output: Output = None,
     json: Json = False,
 ) -> None:
     """Continue each story's prompt and first 20 sentences by 5, in several ways, and measure the text."""
@@ -98,8 +107,8 @@ def generation(
     from tdvae_stories.evaluation.systems import standard_systems
 
     drawn = draw_stories(read_corpus(corpus, format, encoding, split, split_seed), stories, shortest, longest, seed)
-    chosen = standard_systems(_names(systems), load_model(model, device))
-    _print(run_generation(drawn, chosen, judge=judge, seed=seed, folder=folder, device=device), json)
+    chosen = standard_systems(listed(systems), load_model(model, device, precision))
+    print_tables(run_generation(drawn, chosen, judge=judge, seed=seed, folder=folder, device=device), output, json)
 
 
 @app.command()
@@ -115,6 +124,8 @@ def memory(
     format: Format = None,
     encoding: Encoding = "utf-8",
     device: Device = "cpu",
+    precision: Precision = None,
+    output: Output = None,
     json: Json = False,
 ) -> None:
     """GPT-2's loss on a sentence, given its own vector, the predicted one, another sentence's, or none."""
@@ -122,39 +133,48 @@ def memory(
     from tdvae_stories.evaluation.conditioning import run_conditioning
 
     drawn = draw_stories(read_corpus(corpus, format, encoding, split, split_seed), stories, shortest, longest, seed)
-    _print(run_conditioning(drawn, load_model(model, device), seed), json)
+    print_tables(run_conditioning(drawn, load_model(model, device, precision), seed), output, json)
 
 
 @app.command()
 def senteval(
     folder: Annotated[Path, typer.Argument(help="SentEval's data, with downstream/ or probing/ in it.")],
     model: Model = "tdvae",
+    minilm: Annotated[bool, typer.Option("--minilm", help="Add a row for all-MiniLM-L6-v2.")] = False,
     seed: int = 0,
     device: Device = "cpu",
+    precision: Precision = None,
+    output: Output = None,
     json: Json = False,
 ) -> None:
     """Linear probes on the model's sentence vectors, and on GPT-2's mean word embeddings."""
-    from tdvae_stories.evaluation import run_senteval
-    from tdvae_stories.evaluation.controls import WordEmbeddingScorer
+    from tdvae_stories.evaluation import controls, run_senteval
+    from tdvae_stories.evaluation.results import Tables
     from tdvae_stories.text.sentences import as_sentences
 
-    loaded = load_model(model, device)
-    words = WordEmbeddingScorer(loaded.backbone)
-    encoders = {
-        "Sentence encoder": loaded.encode,
-        "Mean word embeddings": lambda texts: words.embed(as_sentences(texts)),
-    }
-    with needs_metrics_extra():
-        results = run_senteval(folder, encoders, seed)
+    loaded = load_model(model, device, precision)
+    others = {"Mean word embeddings": controls.mean_embeddings(loaded.backbone)}
+    others |= {"all-MiniLM-L6-v2": controls.minilm_vectors(device)} if minilm else {}
+    encoders = {name: lambda texts, encode=encode: encode(as_sentences(texts)) for name, encode in others.items()}
+    results = run_senteval(folder, {"Sentence encoder": loaded.encode, **encoders}, seed)
     print_figures(results, 1, json)
+    if output:
+        table = {
+            row: {f"SentEval/{task}": {"mean": value, "interval": None, "count": 1} for task, value in tasks.items()}
+            for row, tasks in results.items()
+        }
+        Tables("", table, {}).save(output)
 
 
-def _names(listed: str) -> list[str]:
-    return listed.replace(",", " ").split()
+def row_names(scorers: str) -> list[str]:
+    """The title of a `title=folder` may hold spaces."""
+    return [name for part in scorers.split(",") for name in ([part.strip()] if "=" in part else part.split())]
 
 
-def _print(results: "Results", json: bool) -> None:
+def print_tables(tables: "Tables", output: Path | None, json: bool) -> None:
     if json:
-        print_json(results.to_dict())
+        print_json(tables.to_dict())
     else:
-        print(results)
+        print(tables)
+    if output:
+        tables.save(output)

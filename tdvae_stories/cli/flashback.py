@@ -54,8 +54,8 @@ def order(
 ) -> None:
     """Show a story's events, and which of its sentences go back in time."""
     sentences = read_story(story, encoding).sentences
-    from tdvae_stories.flashback.temporal.labeller import find_storylines
     from tdvae_stories.flashback.model import FlashbackStory
+    from tdvae_stories.flashback.temporal.labeller import find_storylines
 
     _print_story(FlashbackStory(sentences, *find_storylines([sentences], load_labeller(labellers, device))), json)
 
@@ -89,7 +89,7 @@ def storylines(
 def load_labeller(sources: list[str] | None, device: str) -> "Labeller":
     from tdvae_stories.flashback.temporal.labeller import TemporalLabeller, Vote
 
-    return Vote([TemporalLabeller.from_pretrained(own).to(checked_device(device)) for own in sources or ["labeller"]])
+    return Vote([TemporalLabeller.from_pretrained(name).to(checked_device(device)) for name in sources or ["labeller"]])
 
 
 def decoding(beam: int | None, storyline_temperature: float | None, story_temperature: float | None) -> dict[str, Any]:

@@ -43,9 +43,9 @@ def flashback(
 ) -> None:
     """Write a story for each opening or prompt, and measure its order and its text."""
     from tdvae_stories.evaluation import draw_stories
+    from tdvae_stories.evaluation.flashback.stories import measure_release, run_flashback
     from tdvae_stories.evaluation.language_model import LanguageModel
     from tdvae_stories.flashback import FlashbackModel
-    from tdvae_stories.evaluation.flashback.stories import measure_release, run_flashback
 
     scorer = LanguageModel(judge, checked_device(device))
     if released:

@@ -1,8 +1,7 @@
 """Options that several commands share."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,11 +12,16 @@ if TYPE_CHECKING:
     from tdvae_stories.story_model import StoryModel
     from tdvae_stories.text import Story
 
-Model = Annotated[str, typer.Option(help="A model folder, a Hub id, or a bundled planner: tdvae, lstm, transformer.")]
+Model = Annotated[
+    str, typer.Option(help="A model folder, a Hub id, or a bundled one: tdvae, tdvae-small, lstm, transformer.")
+]
+Precision = Annotated[
+    str | None, typer.Option(help="float32, bfloat16 or int8, on a CPU. By default, the model's own.")
+]
 Device = Annotated[str, typer.Option(help="Where to run, such as cpu or cuda.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of text files.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-TrustPlannerCode = Annotated[bool, typer.Option(help="Let the model import its author's own planner class.")]
+TrustPlannerCode = Annotated[bool, typer.Option(help="Let the model import its author's own planner or encoder class.")]
 Corpus = Annotated[Path, typer.Argument(help="A file or folder of stories.")]
 Stories = Annotated[int, typer.Option(min=1, help="How many to draw.")]
 Split = Annotated[str | None, typer.Option(help="Only the stories that training held out: validation or test.")]
@@ -40,10 +44,11 @@ def read_corpus(corpus: Path, format: str | None, encoding: str, split: str | No
     return chain([first], chosen)
 
 
-def load_model(source: str, device: str, trust_planner_code: bool = False) -> "StoryModel":
+def load_model(source: str, device: str, precision: str | None, trust_planner_code: bool = False) -> "StoryModel":
     from tdvae_stories.story_model import StoryModel
 
-    return StoryModel.from_pretrained(source, trust_planner_code=trust_planner_code).to(checked_device(device))
+    device = checked_device(device)
+    return StoryModel.from_pretrained(source, precision=precision, trust_planner_code=trust_planner_code).to(device)
 
 
 def checked_device(name: str) -> str:
@@ -56,12 +61,8 @@ def checked_device(name: str) -> str:
     return name
 
 
-@contextmanager
-def needs_metrics_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise ValueError(f"{error}: install this package with its `metrics` extra") from error
+def listed(names: str) -> list[str]:
+    return names.replace(",", " ").split()
 
 
 def print_json(value: Any) -> None:

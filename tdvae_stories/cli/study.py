@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tdvae_stories.cli.options import Encoding, Json, needs_metrics_extra, print_json
+from tdvae_stories.cli.options import Encoding, Json, listed, print_json
 
 app = typer.Typer(help="Run a blinded study with people.", no_args_is_help=True, rich_markup_mode=None)
 Key = Annotated[Path, typer.Option(help="Says whose story is whose. Keep it from the raters.")]
@@ -19,34 +19,56 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV for the raters.")],
     key: Key,
     orders: Annotated[Path | None, typer.Option(help="The requested time orders, a line each: after,before...")] = None,
+    questions: Annotated[
+        str, typer.Option(help="Of rank, coherence_rank, fluency_rank, mark, coherence and order.")
+    ] = "rank,coherence,order",
+    contexts: Annotated[
+        Path | None, typer.Option(help="A corpus of what the stories continue, in the same order.")
+    ] = None,
     seed: int = 0,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Write a blinded, shuffled CSV, and its key. A system is named after its file."""
     from tdvae_stories.study import export_study
-    from tdvae_stories.text import read_stories
     from tdvae_stories.text.files import TextFile
 
     names = [path.name.partition(".")[0] for path in systems]
-    stories = {
-        name if names.count(name) == 1 else str(path): [
-            " ".join(s.sentences) for s in read_stories(path, encoding=encoding)
-        ]
-        for name, path in zip(names, systems, strict=True)
-    }
-    lines = TextFile(orders, encoding).filled_lines() if orders else []
-    export_study(stories, output, key, seed=seed, requested=[line.replace(",", " ").split() for _, line in lines])
+    export_study(
+        {
+            name if names.count(name) == 1 else str(path): _texts(path, encoding)
+            for name, path in zip(names, systems, strict=True)
+        },
+        output,
+        key,
+        seed=seed,
+        requested=[listed(line) for _, line in TextFile(orders, encoding).filled_lines()] if orders else None,
+        questions=listed(questions),
+        contexts=_texts(contexts, encoding) if contexts else None,
+    )
     print(f"Wrote {output} and {key}")
+
+
+def _texts(corpus: Path, encoding: str) -> list[str]:
+    """Leaving out an empty story would pair the later ones wrongly."""
+    from tdvae_stories.text.readers import numbered_stories, story_files
+
+    texts = []
+    for file in story_files(corpus):
+        for line, story in numbered_stories(file, encoding=encoding):
+            if not story.sentences:
+                raise ValueError(f"{file}{f', line {line}' if line else ''}: the story is empty")
+            texts.append(" ".join(story.sentences))
+    return texts
 
 
 @app.command()
 def analyse(answers: Path, key: Key, encoding: Encoding = "utf-8", json: Json = False) -> None:
-    """Report mean ranks, paired tests, agreement and more from the raters' CSV."""
+    """Report mean ranks and marks, paired tests, agreement and more from the raters' CSV."""
     from tdvae_stories import study
     from tdvae_stories.report.tables import markdown_table
+    from tdvae_stories.study.export import QUESTIONS
 
-    with needs_metrics_extra():
-        results = study.analyse(study.read_answers(answers, key, encoding))
+    results = study.analyse(study.read_answers(answers, key, encoding))
     if json:
         print_json(results)
         return
@@ -57,9 +79,11 @@ def analyse(answers: Path, key: Key, encoding: Encoding = "utf-8", json: Json = 
 
         return markdown_table([list(records[0]), *([cell(value) for value in row.values()] for row in records)]) + "\n"
 
-    print(table([{"system": name, **values} for name, values in results["systems"].items()]))
-    print(table(results["paired_tests"]))
+    others = {question: results[question] for question in QUESTIONS if question in results}
+    for question, part in (({"system": results} if results["paired_tests"] else {}) | others).items():
+        print(table([{question: name, **values} for name, values in part["systems"].items()]))
+        print(table(part["paired_tests"]))
+        alpha = part["krippendorff_alpha"]
+        print("Krippendorff's alpha:", "needs several raters an item\n" if alpha is None else f"{alpha:.3f}\n")
     if regression := results["regression_of_interest"]:
         print(table([{"interest on": name, **values} for name, values in regression.items()]))
-    alpha = results["krippendorff_alpha"]
-    print("Krippendorff's alpha:", "needs several raters an item" if alpha is None else f"{alpha:.3f}")

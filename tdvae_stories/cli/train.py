@@ -1,14 +1,15 @@
-"""`train` and `export`."""
+"""The training commands, and `export`."""
 
 import logging
 import re
 import warnings
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tdvae_stories.cli.options import Json, TrustPlannerCode, print_json
+from tdvae_stories.cli.options import Json, Model, TrustPlannerCode, print_json
 
 _OVERRIDE = re.compile(r"[\w.]+=")
 Arguments = Annotated[
@@ -24,6 +25,19 @@ def train(
 ) -> None:
     """Train a planner on any number of corpora."""
     _train("planner", arguments, output, config, resume, json)
+
+
+def train_critic(
+    arguments: Arguments,
+    output: Output,
+    model: Model = "tdvae",
+    config: Config = None,
+    resume: Resume = False,
+    json: Json = False,
+) -> None:
+    """Train a model's critic on clean stories, by planting faults in them."""
+    stage = ["critic.enabled=true", "training.parts=[critic]", f"training.start_from={dumps(model)}"]
+    _train("planner", [*stage, *arguments], output, config, resume, json)
 
 
 def train_flashback(

@@ -1,25 +1,27 @@
-"""Swap, mutation, block shuffle, next of 10, copy rate and Story Cloze, for any scorer."""
+"""Swap, mutation, block shuffle, next, ahead and gap of 10, copy rate and Story Cloze, for any scorer."""
 
-import math
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
 
-from tdvae_stories.evaluation.corruptions import Corrupted, Forger, corrupt
-from tdvae_stories.evaluation.forger import ModelForger
+from tdvae_stories.evaluation.asker import Asker
+from tdvae_stories.evaluation.corruptions import Corrupted, corrupt
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.metrics import choice_hit, top_k_hit
 from tdvae_stories.evaluation.results import Results
+from tdvae_stories.generation.forger import Forger, ModelForger
 from tdvae_stories.report.progress import track
 from tdvae_stories.scoring import Report
 from tdvae_stories.text import Story
 from tdvae_stories.text.files import TextFile
 from tdvae_stories.text.rocstories import ClozeItem, read_cloze
 
-TASKS = ("swap", "mutation", "shuffle", "next")
+TASKS = ("swap", "mutation", "shuffle", "next", "ahead", "gap")
+_JUMPS = (3, 5)
+_SENTENCES_AFTER = 3
 _CHOICES = 10
 _LEAST_CONTEXT = 5
 
@@ -27,6 +29,7 @@ _LEAST_CONTEXT = 5
 class Scorer(Protocol):
     """What a `StoryModel` has. A scorer with only one of the two methods sits out the other's tasks.
 
+    Gap of 10 is for a `rank` that takes `after=`, and ahead of 10 for a `rank_ahead(sentences, candidates, jump)`.
     Give it a `fingerprint` string, which changes when its answers would, and a run's folder will keep them.
     """
 
@@ -54,7 +57,7 @@ def run_coherence(
     Args:
         stories: Usually from `draw_stories`.
         scorers: By the names that their rows get. A row for chance is added.
-        tasks: Of swap, mutation, shuffle and next, which gives next of 10 and the copy rate.
+        tasks: Of swap, mutation, shuffle, next (which also gives the copy rate), ahead and gap.
         cloze: Story Cloze's CSV, with answers. `cloze_items` takes only its start.
         forger: Writes the mutation task's sentences: GPT-2 by default.
         folder: Keeps the corrupted stories and the answers, to resume from and to reuse.
@@ -68,7 +71,7 @@ def run_coherence(
     forger = forger or ModelForger()
     kinds = [task for task in ("swap", "mutation") if task in tasks]
     kinds += [f"shuffle-{size}" for size in range(1, 6) if "shuffle" in tasks]
-    askers = {name: _Asker(name, scorer, answers) for name, scorer in {**scorers, "Chance": _Constant()}.items()}
+    askers = {name: Asker(name, scorer, answers) for name, scorer in {**scorers, "Chance": _Constant()}.items()}
 
     results = Results(reference=next(iter(scorers)))
     for index, story in enumerate(track(list(stories) if tasks else [], "Scoring stories", progress)):
@@ -79,6 +82,10 @@ def run_coherence(
                     results.add(name, index, _corruption_values(asker, story.sentences, kind, copy) if copy else {})
             if asker.can("rank") and "next" in tasks:
                 results.add(name, index, _next_values(asker, story.sentences, seed))
+            if asker.can("rank_ahead") and "ahead" in tasks:
+                results.add(name, index, _ahead_values(asker, story.sentences, seed))
+            if asker.can("rank", "after") and "gap" in tasks:
+                results.add(name, index, _gap_values(asker, story.sentences, seed))
     for index, item in enumerate(track(items, "Story Cloze", progress)):
         for name, asker in askers.items():
             if asker.can("rank"):
@@ -86,7 +93,7 @@ def run_coherence(
     return results
 
 
-def _corruption_values(asker: "_Asker", sentences: list[str], kind: str, copy: Corrupted) -> dict[str, float]:
+def _corruption_values(asker: Asker, sentences: list[str], kind: str, copy: Corrupted) -> dict[str, float]:
     (_, original), (misfit, corrupted) = asker.score(sentences), asker.score(copy.sentences)
     easy = choice_hit([original, corrupted], 0)
     if kind.startswith("shuffle"):
@@ -94,7 +101,7 @@ def _corruption_values(asker: "_Asker", sentences: list[str], kind: str, copy: C
     return {f"{kind}/Easy": easy} | {f"{kind}/K-{k}": top_k_hit(misfit, copy.positions, k) for k in (1, 5, 10)}
 
 
-def _next_values(asker: "_Asker", sentences: list[str], seed: int) -> dict[str, float]:
+def _next_values(asker: Asker, sentences: list[str], seed: int) -> dict[str, float]:
     """Means over the story, since its places are not independent."""
     places = range(_LEAST_CONTEXT, len(sentences) - _CHOICES + 1)
     if not places:
@@ -107,48 +114,35 @@ def _next_values(asker: "_Asker", sentences: list[str], seed: int) -> dict[str, 
     }
 
 
-def _cloze_values(asker: "_Asker", item: ClozeItem, seed: int) -> dict[str, float]:
+def _ahead_values(asker: Asker, sentences: list[str], seed: int) -> dict[str, float]:
+    """The wrong candidates are the nine that follow the longest jump."""
+    places, values = range(_LEAST_CONTEXT, len(sentences) - _JUMPS[-1] - _CHOICES + 2), {}
+    for jump in _JUMPS if places else ():
+        questions = [
+            (sentences[:at], [sentences[at + jump - 1], *sentences[at + _JUMPS[-1] :][: _CHOICES - 1]]) for at in places
+        ]
+        answers = asker.rank(questions, seed, "rank_ahead", jump=jump)
+        values[f"ahead/{jump} ahead"] = fmean(choice_hit(scores, 0) for scores in answers)
+    return values | {"ahead/Mean": fmean(values.values())} if values else {}
+
+
+def _gap_values(asker: Asker, sentences: list[str], seed: int) -> dict[str, float]:
+    """One place in each story. The wrong candidates are the nine that follow the sentences after the gap."""
+    if not (places := range(_LEAST_CONTEXT, len(sentences) - _SENTENCES_AFTER - _CHOICES + 1)):
+        return {}
+    at = random.Random(f"gap {seed} {sentences}").choice(places)
+    after, later = sentences[at + 1 :][:_SENTENCES_AFTER], sentences[at + 1 + _SENTENCES_AFTER :]
+    question = [(sentences[:at], [sentences[at], *later[: _CHOICES - 1]])]
+    seeing, blind = (
+        choice_hit(asker.rank(question, seed, after=after)[0], 0),
+        choice_hit(asker.rank(question, seed)[0], 0),
+    )
+    return {"gap/Gap of 10": seeing, "gap/Without what follows": blind, "gap/Gain": seeing - blind}
+
+
+def _cloze_values(asker: Asker, item: ClozeItem, seed: int) -> dict[str, float]:
     (scores,) = asker.rank([(item.context, [item.right, item.wrong])], seed)
     return {"cloze/Story Cloze": choice_hit(scores, 0)}
-
-
-class _Asker:
-    """Stands between the tasks and a scorer: hides where the answer is, checks replies, and keeps them."""
-
-    def __init__(self, name: str, scorer: Any, journal: Journal) -> None:
-        self._name, self._scorer = name, scorer
-        fingerprint = getattr(scorer, "fingerprint", None)
-        self._fingerprint = fingerprint if isinstance(fingerprint, str) else None
-        self._journal = journal if self._fingerprint else Journal(None, name)
-        if not (self.can("score") or self.can("rank")):
-            raise TypeError(f"the scorer {name!r} has neither a `score` nor a `rank` method")
-
-    def can(self, method: str) -> bool:
-        return callable(getattr(self._scorer, method, None))
-
-    def score(self, sentences: list[str]) -> tuple[list[float], float]:
-        def ask() -> tuple[list[float], float]:
-            report = self._scorer.score(list(sentences))
-            return self._checked(report.misfit, len(sentences)), self._checked([report.coherence], 1)[0]
-
-        return self._remembered(["score", sentences], ask)
-
-    def rank(self, questions: list[tuple[list[str], list[str]]], seed: int) -> list[list[float]]:
-        def ask(context: list[str], candidates: list[str]) -> list[float]:
-            order = random.Random(f"{seed} {context[-1:]} {candidates}").sample(range(len(candidates)), len(candidates))
-            scores = self._checked(self._scorer.rank(list(context), [candidates[i] for i in order]), len(candidates))
-            return [score for _, score in sorted(zip(order, scores, strict=True))]
-
-        return self._remembered(["rank", seed, questions], lambda: [ask(*question) for question in questions])
-
-    def _remembered(self, question: list[Any], ask: Callable[[], Any]) -> Any:
-        return self._journal.get([self._fingerprint, *question], ask)
-
-    def _checked(self, values: Iterable[float], count: int) -> list[float]:
-        numbers = [float(value) for value in values]
-        if len(numbers) != count or not all(map(math.isfinite, numbers)):
-            raise ValueError(f"the scorer {self._name!r} should give {count} finite numbers, and gave {numbers}")
-        return numbers
 
 
 class _Constant:
@@ -157,5 +151,7 @@ class _Constant:
     def score(self, sentences: list[str]) -> Report:
         return Report(sentences, [0.0] * len(sentences), 0.0)
 
-    def rank(self, sentences: list[str], candidates: list[str]) -> list[float]:
+    def rank(self, sentences: list[str], candidates: list[str], after: Any = None, jump: int = 1) -> list[float]:
         return [0.0] * len(candidates)
+
+    rank_ahead = rank

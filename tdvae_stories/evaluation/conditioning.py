@@ -24,11 +24,12 @@ def run_conditioning(stories: Iterable[Story], model: StoryModel, seed: int = 0)
     """
     if model.memory is None:
         raise ValueError("this model was trained without a memory")
-    backbone, results = model.backbone, Results(reference="Another sentence's vector")
+    backbone, results = model.backbone, Results(reference="An empty vector")
+    gpt2, start = backbone.reading_lm, backbone.tokenizer.eos_token_id
     room = min(_TOKENS, window_size(backbone.lm) - 1)
     for index, story in enumerate(track(list(stories), "Conditioning")):
         sentences = tokenise(backbone.tokenizer, story.sentences)
-        vectors = model.vectors(sentences)
+        vectors = model.embed(story.sentences)
         count = sum(end <= room for end in accumulate(map(len, sentences)))
         if count < 2:
             continue
@@ -37,14 +38,15 @@ def run_conditioning(stories: Iterable[Story], model: StoryModel, seed: int = 0)
         predicted = model.planner.predict(model.planner.observe(vectors[None])[0][0])[:, 0].roll(1, 0)
         predicted = predicted * SearchSettings.plan_strength
         given = {
-            results.reference: vectors[others],
+            results.reference: torch.zeros_like(vectors[:count]),
+            "Another sentence's vector": vectors[others],
             "Its own vector": vectors[:count],
             "The predicted vector": predicted[:count],
             "Another sentence's predicted vector": predicted[others],
         }
-        log_probs = {row: model.memory.log_probs(backbone, sentences[:count], own) for row, own in given.items()}
+        log_probs = {row: model.memory.log_probs(gpt2, start, sentences[:count], slots) for row, slots in given.items()}
         text = list(chain.from_iterable(sentences[:count]))
-        (log_probs["No memory"],) = token_log_probs(backbone.lm, [[backbone.tokenizer.eos_token_id]], [text])
+        (log_probs["No memory"],) = token_log_probs(gpt2, [[start]], [text])
         for row, values in log_probs.items():
             results.add(row, index, {"memory/Loss a token": -values[len(sentences[0]) :].mean().item()})
     return results

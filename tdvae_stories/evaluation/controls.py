@@ -3,6 +3,7 @@
 import math
 import random
 import re
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import fmean
 
@@ -10,8 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from tdvae_stories.models.backbone import Backbone
+from tdvae_stories.evaluation.model_scorers import VectorCache
+from tdvae_stories.models.backbone import Backbone, BackboneConfig
 from tdvae_stories.models.causal_lm import tokenise
+from tdvae_stories.models.encoders.base import EncoderConfig
+from tdvae_stories.models.encoders.sources import PretrainedStates
 from tdvae_stories.scoring import Report
 
 _ODD_SPACING = re.compile(r" [.,;:!?)]| n't| '[a-z]{1,2}\b|  |[,;][A-Za-z]")
@@ -42,24 +46,48 @@ class SurfaceScorer:
         return abs(math.log(len(first) / len(second))) + 3 * spacing_differs
 
 
-class WordEmbeddingScorer:
-    """The cosine of neighbours' mean GPT-2 word embeddings."""
-
-    def __init__(self, backbone: Backbone) -> None:
-        self._tokenizer = backbone.tokenizer
-        self._embeddings = backbone.lm.get_input_embeddings().weight.detach()
+class LengthScorer:
+    """A longer sentence fits worse, and a longer story is more coherent."""
 
     def score(self, sentences: list[str]) -> Report:
-        vectors = self.embed(sentences)
+        return Report(sentences, [float(len(sentence)) for sentence in sentences], sum(map(len, sentences)))
+
+
+class PositionScorer:
+    """A later sentence fits worse, and a story of fewer is more coherent."""
+
+    def score(self, sentences: list[str]) -> Report:
+        return Report(sentences, list(map(float, range(len(sentences)))), -len(sentences))
+
+
+class CosineScorer:
+    """The cosine of neighbours' vectors, from an encoder that has not been trained on stories."""
+
+    def __init__(self, encode: Callable[[list[str]], Tensor]) -> None:
+        self._embed = VectorCache(lambda sentences: normalize(encode(sentences), dim=-1))
+
+    def score(self, sentences: list[str]) -> Report:
+        vectors = self._embed(sentences)
         return _report_from_links(sentences, (vectors[:-1] * vectors[1:]).sum(-1).tolist())
 
-    def rank(self, sentences: list[str], candidates: list[str]) -> list[float]:
-        vectors = self.embed([sentences[-1], *candidates])
-        return (vectors[1:] @ vectors[0]).tolist()
+    def rank(self, sentences: list[str], candidates: list[str], after: Sequence[str] = ()) -> list[float]:
+        return (self._embed(candidates) @ self._embed([sentences[-1], *after[:1]]).sum(0)).tolist()
 
-    def embed(self, sentences: list[str]) -> Tensor:
-        means = [self._embeddings[tokens].mean(0) for tokens in tokenise(self._tokenizer, sentences)]
-        return normalize(torch.stack(means), dim=-1)
+    def rank_ahead(self, sentences: list[str], candidates: list[str], jump: int) -> list[float]:
+        return self.rank(sentences, candidates)
+
+
+def mean_embeddings(backbone: Backbone) -> Callable[[list[str]], Tensor]:
+    """The mean of a sentence's GPT-2 word embeddings."""
+    embeddings = backbone.lm.get_input_embeddings().weight.detach()
+    return lambda sentences: torch.stack([embeddings[row].mean(0) for row in tokenise(backbone.tokenizer, sentences)])
+
+
+def minilm_vectors(device: str) -> Callable[[list[str]], Tensor]:
+    """The mean of a sentence's last states in all-MiniLM-L6-v2, as its authors pool them."""
+    settings = EncoderConfig(source="sentence-transformers/all-MiniLM-L6-v2")
+    source = PretrainedStates(settings, Backbone(BackboneConfig())).to(device)
+    return lambda sentences: torch.stack([states.mean(0) for states in source(sentences)])
 
 
 def _report_from_links(sentences: list[str], links: list[float]) -> Report:

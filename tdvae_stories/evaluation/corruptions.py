@@ -2,15 +2,13 @@
 
 import heapq
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from tdvae_stories.evaluation.journal import Journal
+from tdvae_stories.generation.forger import Forger
 from tdvae_stories.text import Story
-
-Forger = Callable[[list[str], int], str | None]
-"""(the story so far, a seed) -> a made-up next sentence, or None if none came."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ Give it a `fingerprint` string, which changes when its answers would, and a run'
 """
 
 GIVEN, ADDED = 20, 5
-_STORIES_AT_ONCE = 16
+_STORIES_AT_ONCE = 4
 
 
 def run_generation(
@@ -42,26 +42,33 @@ def run_generation(
         raise ValueError(f"give at least one system, and stories of at least {GIVEN + ADDED} sentences")
     measures, judge_model = available_measures(), LanguageModel(judge, device)
     journal, results = Journal(folder, "continuations"), Results(reference=next(iter(systems)))
-    contexts = [[*split_sentences(story.prompt or ""), *story.sentences[:GIVEN]] for story in stories]
-    golds = [story.sentences[GIVEN : GIVEN + ADDED] for story in stories]
-    batches = [contexts[start : start + _STORIES_AT_ONCE] for start in range(0, len(stories), _STORIES_AT_ONCE)]
+    contexts, golds = list(map(context_of, stories)), [story.sentences[GIVEN : GIVEN + ADDED] for story in stories]
     outputs = {
-        name: [own for batch in track(batches, name, progress) for own in _write(system, batch, seed, journal)]
-        if system
-        else golds
+        name: write_all(name, system, contexts, seed, journal, progress) if system else golds
         for name, system in systems.items()
     }
     for index, (context, gold) in enumerate(track(list(zip(contexts, golds, strict=True)), "Measuring", progress)):
-        written = {name: own[index] for name, own in outputs.items()}
+        written = {name: continuations[index] for name, continuations in outputs.items()}
         if silent := [name for name, sentences in written.items() if not sentences]:
             raise ValueError(f"the system {silent[0]!r} wrote nothing for story {index + 1}")
         texts = [" ".join(sentences) for sentences in written.values()]
-        verdicts = journal.get([judge, context, texts], partial(_judge, judge_model, context, texts))
+        verdicts = journal.get([judge_model.fingerprint, context, texts], partial(_judge, judge_model, context, texts))
         for (name, sentences), verdict in zip(written.items(), verdicts, strict=True):
             results.add(name, index, verdict)
             for measure in measures:
                 results.add(name, index, measure(context, sentences, gold))
     return results
+
+
+def context_of(story: Story) -> list[str]:
+    return [*split_sentences(story.prompt or ""), *story.sentences[:GIVEN]]
+
+
+def write_all(
+    name: str, system: System, contexts: list[list[str]], seed: int, journal: Journal, progress: bool = True
+) -> list[list[str]]:
+    batches = [contexts[start : start + _STORIES_AT_ONCE] for start in range(0, len(contexts), _STORIES_AT_ONCE)]
+    return [written for batch in track(batches, name, progress) for written in _write(system, batch, seed, journal)]
 
 
 def _write(system: System, contexts: list[list[str]], seed: int, journal: Journal) -> list[list[str]]:

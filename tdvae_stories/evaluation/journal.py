@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-FORMAT_VERSION = 1
+from tdvae_stories.storage.versions import JOURNAL
 
 
 class Journal:
@@ -36,7 +36,7 @@ class Journal:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._path.open("a", encoding="utf-8") as file:
                 # The line end comes first, to close a line that a killed run left open.
-                file.write("\n" + json.dumps({"format_version": FORMAT_VERSION, "key": digest, "value": value}))
+                file.write("\n" + json.dumps({"format_version": JOURNAL.version, "key": digest, "value": value}))
 
     def _load(self, path: Path) -> None:
         for line in path.read_text(encoding="utf-8").splitlines():
@@ -44,6 +44,7 @@ class Journal:
                 record = json.loads(line)
             except json.JSONDecodeError:
                 continue  # cut short by a kill, and so computed again
-            if not isinstance(record, dict) or record.get("format_version") != FORMAT_VERSION:
-                raise ValueError(f"{path} is not a benchmark journal of format version {FORMAT_VERSION}")
+            if not isinstance(record, dict) or not {"format_version", "key", "value"} <= record.keys():
+                raise ValueError(f"{path} is not a benchmark journal")
+            record = JOURNAL.upgraded(record, record["format_version"], str(path))
             self._values[record["key"]] = record["value"]

@@ -1,17 +1,57 @@
-"""A benchmark's table: a value for every story, and from those the means, intervals and paired differences."""
+"""A benchmark's tables: estimates with their intervals, and each row's difference from a reference."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from tdvae_stories.evaluation.metrics import MeanWithInterval
-from tdvae_stories.report.tables import markdown_table
+from tdvae_stories.report.tables import csv_table, latex_table, markdown_table
+from tdvae_stories.storage.atomic import write_file
 
-Table = dict[str, dict[str, dict[str, Any]]]
+Estimate = dict[str, Any]
+"""`mean`, its 95% `interval` or None, and the `count` of stories."""
+Table = dict[str, dict[str, Estimate]]
+"""By row, and then by column, which is named `task/measure`."""
 
 
-class Results:
-    """Columns are named `task/measure`. Differences are taken story by story, against the `reference` row."""
+class Tables:
+    def __init__(self, reference: str, means: Table, differences: Table) -> None:
+        self.reference, self._means, self._differences = reference, means, differences
+
+    def means(self) -> Table:
+        return self._means
+
+    def differences(self) -> Table:
+        """Each row minus the reference."""
+        return self._differences
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"means": self.means(), "reference": self.reference, "differences": self.differences()}
+
+    def save(self, stem: Path) -> None:
+        """As `stem`.tex, .csv and .json."""
+        lines: list[list[Any]] = [["row", "minus", "task", "measure", "mean", "low", "high", "count"]]
+        for minus, table in (("", self.means()), (self.reference, self.differences())):
+            for row, cells in table.items():
+                for column, cell in cells.items():
+                    interval = cell["interval"] or ["", ""]
+                    lines.append([row, minus, *column.split("/", 1), cell["mean"], *interval, cell["count"]])
+        files = {"tex": "\n\n".join(map(latex_table, self._grids())) + "\n", "csv": csv_table(lines)}
+        for suffix, content in (files | {"json": json.dumps(self.to_dict(), indent=1) + "\n"}).items():
+            write_file(stem.with_name(f"{stem.name}.{suffix}"), content)
+
+    def __str__(self) -> str:
+        """Markdown tables, one a task. Each cell is a mean and half the width of its 95% interval."""
+        return "\n\n".join(map(markdown_table, self._grids()))
+
+    def _grids(self) -> list[list[list[str]]]:
+        return [*_grids(self.means(), "", ""), *_grids(self.differences(), f", minus {self.reference}", "+")]
+
+
+class Results(Tables):
+    """Tables of a value for every story. Differences are taken story by story."""
 
     def __init__(self, reference: str) -> None:
         self.reference = reference
@@ -23,14 +63,13 @@ class Results:
 
     def means(self) -> Table:
         # One row's zeros do not make a column of hits and misses.
-        graded = {name for row in self.values.values() for name, own in row.items() if set(own.values()) - {0, 1}}
+        graded = {name for row in self.values.values() for name, cells in row.items() if set(cells.values()) - {0, 1}}
         return {
             row: {column: _estimate(list(values.values()), column not in graded) for column, values in columns.items()}
             for row, columns in self.values.items()
         }
 
     def differences(self) -> Table:
-        """Each row minus the reference."""
         reference = self.values.get(self.reference, {})
         return {
             row: {
@@ -42,38 +81,32 @@ class Results:
             if row != self.reference
         }
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"means": self.means(), "reference": self.reference, "differences": self.differences()}
 
-    def __str__(self) -> str:
-        """Markdown tables, one a task. Each cell is a mean and half the width of its 95% interval."""
-        tables = [*_tables(self.means(), "", ""), *_tables(self.differences(), f", minus {self.reference}", "+")]
-        return "\n\n".join(tables)
-
-
-def _estimate(values: list[float], is_share: bool) -> dict[str, Any]:
+def _estimate(values: list[float], is_share: bool) -> Estimate:
     metric = MeanWithInterval(sync_on_compute=False, is_share=is_share)
     metric.update(*values)
     return {"mean": metric.compute().item(), "interval": metric.interval(), "count": len(values)}
 
 
-def _tables(table: Table, title_end: str, sign: str) -> list[str]:
+def _grids(table: Table, title_end: str, sign: str) -> list[list[list[str]]]:
     columns = dict.fromkeys(column for cells in table.values() for column in cells)
     tasks: dict[str, list[str]] = defaultdict(list)
     for column in columns:
         tasks[column.partition("/")[0]].append(column)
-    texts = []
-    for task, own in tasks.items():
-        count = max(cells[column]["count"] for cells in table.values() for column in own if column in cells)
-        lines = [[f"{task}{title_end} (n={count})", *(column.partition("/")[2] for column in own)]]
+    grids = []
+    for task, measures in tasks.items():
+        count = max(cells[column]["count"] for cells in table.values() for column in measures if column in cells)
+        lines = [
+            [f"{task}{title_end}" + f" (n={count})" * (count > 1), *(column.partition("/")[2] for column in measures)]
+        ]
         for row, cells in table.items():
-            if any(column in cells for column in own):
-                lines.append([row, *(_cell(cells.get(column), sign) for column in own)])
-        texts.append(markdown_table(lines))
-    return texts
+            if any(column in cells for column in measures):
+                lines.append([row, *(_cell(cells.get(column), sign) for column in measures)])
+        grids.append(lines)
+    return grids
 
 
-def _cell(estimate: dict[str, Any] | None, sign: str) -> str:
+def _cell(estimate: Estimate | None, sign: str) -> str:
     if estimate is None:
         return ""
     mean, interval = estimate["mean"], estimate["interval"]

@@ -3,16 +3,20 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-import torch
-from torch import Tensor
-
+from tdvae_stories.evaluation import controls
 from tdvae_stories.evaluation.coherence import Scorer
-from tdvae_stories.evaluation.controls import RandomScorer, SurfaceScorer, WordEmbeddingScorer
 from tdvae_stories.evaluation.language_model import PerplexityScorer
-from tdvae_stories.generation.reranking import Reranker
-from tdvae_stories.generation.settings import SearchSettings
-from tdvae_stories.scoring import RULES_VERSION, Report, cosine_report, fit_report
+from tdvae_stories.evaluation.model_scorers import (
+    BlindScorer,
+    CachingScorer,
+    CriticRow,
+    LossRow,
+    PlannerRow,
+    VectorCache,
+)
+from tdvae_stories.scoring.ranking import RankingSettings
 from tdvae_stories.story_model import StoryModel
 
 ROWS = {
@@ -25,56 +29,58 @@ ROWS = {
     "surface": "Control: length and spacing",
     "random": "Control: random",
 }
-_VECTORS_KEPT = 10_000
-
-
-class PlannerScorer:
-    """A model's `score` and `rank`, or the paper's cosine in their place, without encoding a sentence twice."""
-
-    def __init__(self, model: StoryModel, score: str = "fit") -> None:
-        self.fingerprint = f"{model.fingerprint(('backbone', 'encoder', 'planner'))} {score} {RULES_VERSION}"
-        self._model = model
-        self._report = fit_report if score == "fit" else cosine_report
-        self._reranker = Reranker(model.planner, SearchSettings(score=score, cohesion=0))
-        self._vectors: dict[str, Tensor] = {}
-
-    @torch.no_grad()
-    def score(self, sentences: list[str]) -> Report:
-        return self._report(self._model.planner, sentences, self._embed(sentences))
-
-    @torch.no_grad()
-    def rank(self, sentences: list[str], candidates: list[str]) -> list[float]:
-        context, choices = self._embed(sentences + candidates).split([len(sentences), len(candidates)])
-        return self._reranker.scores(self._reranker.read(sentences, context), candidates, choices)
-
-    def _embed(self, sentences: list[str]) -> Tensor:
-        if len(self._vectors) > _VECTORS_KEPT:
-            self._vectors.clear()
-        new = [sentence for sentence in dict.fromkeys(sentences) if sentence not in self._vectors]
-        self._vectors.update(zip(new, self._model.embed(new), strict=True))
-        return torch.stack([self._vectors[sentence] for sentence in sentences])
+MORE_ROWS = {
+    "tdvae-link": "TD-VAE, with GPT-2's link",
+    "lstm-paper": "LSTM, paper's score",
+    "transformer-paper": "Transformer, paper's score",
+    "critic": "Critic, trained on such faults",
+    "critic-blind": "Critic, without the planner's inputs",
+    "loss": "Control: GPT-2's loss in context",
+    "minilm": "Control: all-MiniLM-L6-v2",
+    "length": "Control: length",
+    "position": "Control: position",
+}
 
 
 def standard_scorers(
-    rows: Sequence[str] = tuple(ROWS), model: str | Path = "tdvae", device: str = "cpu"
+    rows: Sequence[str] = tuple(ROWS), model: str | Path = "tdvae", device: str = "cpu", *, precision: str | None = None
 ) -> dict[str, Scorer]:
-    """The named rows. `model` takes the TD-VAE's place, and its GPT-2 is the language model."""
-    if unknown := set(rows) - ROWS.keys():
-        raise ValueError(f"unknown scorer {min(unknown)!r}; choose from {', '.join(ROWS)}")
+    """The named rows, and for each `title=folder` that model's planner.
+
+    `model` takes the TD-VAE's place, and lends its critic and its GPT-2.
+    """
+    titles = ROWS | MORE_ROWS
+    if unknown := {row for row in rows if "=" not in row} - titles.keys():
+        raise ValueError(f"unknown scorer {min(unknown)!r}; choose from {', '.join(titles)}, or title=folder")
+    vectors: dict[str, VectorCache] = {}
 
     @cache
-    def load(source: str | Path) -> StoryModel:
-        return StoryModel.from_pretrained(source).to(device)
+    def load(source: str | Path) -> CachingScorer:
+        loaded = StoryModel.from_pretrained(source, precision=precision).to(device)
+        return CachingScorer(loaded, vectors.setdefault(loaded.vectors_fingerprint(), VectorCache(loaded.embed)))
 
-    builders: dict[str, Callable[[], Scorer]] = {
-        "tdvae": lambda: PlannerScorer(load(model)),
-        "tdvae-paper": lambda: PlannerScorer(load(model), "cosine"),
-        "lstm": lambda: PlannerScorer(load("lstm")),
-        "transformer": lambda: PlannerScorer(load("transformer")),
-        "lm": lambda: PerplexityScorer(load(model).config.backbone.name, device),
-        "words": lambda: WordEmbeddingScorer(load(model).backbone),
-        "surface": SurfaceScorer,
-        "random": RandomScorer,
+    builders: dict[str, Callable[[], Any]] = {
+        "tdvae": lambda: PlannerRow(load(model)),
+        "tdvae-paper": lambda: PlannerRow(load(model), "cosine"),
+        "tdvae-link": lambda: PlannerRow(load(model), link=RankingSettings.link),
+        "lstm": lambda: PlannerRow(load("lstm")),
+        "lstm-paper": lambda: PlannerRow(load("lstm"), "cosine"),
+        "transformer": lambda: PlannerRow(load("transformer")),
+        "transformer-paper": lambda: PlannerRow(load("transformer"), "cosine"),
+        "critic": lambda: CriticRow(load(model)),
+        "critic-blind": lambda: CriticRow(BlindScorer(load(model))),
+        "loss": lambda: LossRow(load(model)),
+        "lm": lambda: PerplexityScorer(load(model).model),
+        "words": lambda: controls.CosineScorer(controls.mean_embeddings(load(model).model.backbone)),
+        "minilm": lambda: controls.CosineScorer(controls.minilm_vectors(device)),
+        "surface": controls.SurfaceScorer,
+        "length": controls.LengthScorer,
+        "position": controls.PositionScorer,
+        "random": controls.RandomScorer,
     }
-    own_name = "TD-VAE" if model == "tdvae" else str(model)
-    return {ROWS[row].replace("TD-VAE", own_name): builders[row]() for row in rows}
+    scorers = {}
+    for row in rows:
+        title, _, source = row.partition("=")
+        title = title if source else titles[row].replace("TD-VAE", "TD-VAE" if model == "tdvae" else str(model))
+        scorers[title] = PlannerRow(load(source)) if source else builders[row]()
+    return scorers

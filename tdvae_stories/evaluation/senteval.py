@@ -50,6 +50,12 @@ def _read_tasks(root: Path) -> Iterator[tuple[str, list[Example]]]:
     for name, files in _TWO_FILE_TASKS.items():
         if folder := task_folder(name):
             yield name, [Example((line,), file) for file in files for (line,) in _rows(folder / file, 1, "latin-1")]
+    if folder := task_folder("SST/binary"):
+        yield "SST-2", [
+            Example((text,), label, split)
+            for split, file in (("tr", "train"), ("va", "dev"), ("te", "test"))
+            for text, label in _rows(folder / f"sentiment-{file}", 2)
+        ]  # fmt: skip
     if folder := task_folder("TREC"):
         yield "TREC", [
             Example((question,), label.partition(":")[0], split)
@@ -103,7 +109,12 @@ def _features(examples: Sequence[Example], encode: Encoder) -> np.ndarray:
             raise ValueError(f"an encoder should give [{len(sentences)}, E] for as many sentences, not {array.shape}")
         return array
 
-    first, *second = map(vectors, zip(*(example.sentences for example in examples), strict=True))
+    places = {
+        text: at for at, text in enumerate(dict.fromkeys(text for example in examples for text in example.sentences))
+    }
+    first, *second = vectors(list(places))[
+        np.array([[places[text] for text in example.sentences] for example in examples]).T
+    ]
     return np.hstack([np.abs(first - second[0]), first * second[0]]) if second else first
 
 

@@ -1,49 +1,106 @@
 """The rows of the generation table."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
+import torch
 from omegaconf import OmegaConf
 
 from tdvae_stories.evaluation.generation import System
+from tdvae_stories.evaluation.language_model import LanguageModel
+from tdvae_stories.generation.gap import Gap
 from tdvae_stories.generation.settings import search_settings
+from tdvae_stories.models.causal_lm import encode_texts
+from tdvae_stories.models.inference_copy import inference_copy
 from tdvae_stories.scoring import RULES_VERSION
+from tdvae_stories.storage.base_models import BaseModel, load_model, revision_of
 from tdvae_stories.story_model import StoryModel
+from tdvae_stories.text import split_sentences
 
 _SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
-    "sample": ("Plain sampling", {"mode": "sample"}),
+    "sample": ("The writer alone", {"mode": "sample"}),
     "gold": ("Gold text", {}),
+    "untuned": ("Untuned, through transformers", {}),
     "lstm": ("LSTM reranking", {"mode": "rerank"}),
     "paper-score": ("Reranking, paper's score", {"mode": "rerank", "score": "cosine"}),
+    "paper-search": ("The paper's search", {"preset": "paper"}),
     "rerank": ("Reranking", {"mode": "rerank"}),
     "condition": ("Conditioning", {"mode": "condition"}),
     "both": ("Conditioning and reranking", {"mode": "both"}),
 }
+_TOKENS_A_SENTENCE = 40
 
 
 class ModelSystem:
-    def __init__(self, model: StoryModel, **changes: Any) -> None:
-        settings = search_settings("default", changes)
-        parts = ["backbone"] + ["encoder", "planner"] * (settings.mode != "sample") + ["memory"] * settings.conditions
-        self.fingerprint = f"{model.fingerprint(parts)} {settings} {RULES_VERSION}"
-        self._model, self._settings = model, asdict(settings)
+    def __init__(self, model: StoryModel, preset: str = "default", writer: str | None = None, **changes: Any) -> None:
+        self._model, self._writer, self._settings = model, writer, search_settings(preset, changes)
+        parts = ["backbone"] + ["encoder", "planner", "critic"] * (self._settings.mode != "sample")
+        parts += ["memory"] * self._settings.conditions
+        self.fingerprint = (
+            f"{model.fingerprint(parts)} {writer and revision_of(writer)} {self._settings} {RULES_VERSION}"
+        )
 
     def __call__(self, stories: list[list[str]], count: int, seeds: list[int]) -> list[list[str]]:
-        return [result.sentences for result in self._model.generate_many(stories, count, seeds, **self._settings)]
+        return self.fill([Gap(story, count) for story in stories], seeds)
+
+    def fill(self, gaps: Sequence[Gap], seeds: Sequence[int]) -> list[list[str]]:
+        return [result.sentences for result in self._model.fill(gaps, seeds, self._settings, self._writer)]
+
+
+class UntunedSystem(LanguageModel):
+    """What a user would try first: transformers' `generate` at a cool temperature, cut into sentences."""
+
+    def __init__(self, name: str, device: str, precision: str) -> None:
+        super().__init__(name, device)
+        self._precision, self.fingerprint = precision, f"untuned {self.fingerprint} {precision}"
+
+    @cached_property
+    def model(self) -> BaseModel:
+        return inference_copy(load_model(self.name, dtype="auto").to(self._device), self._precision)
+
+    def __call__(self, stories: list[list[str]], count: int, seeds: list[int]) -> list[list[str]]:
+        return [self._continue(story, count, seed) for story, seed in zip(stories, seeds, strict=True)]
+
+    def _continue(self, story: list[str], count: int, seed: int) -> list[str]:
+        longest, end = count * _TOKENS_A_SENTENCE, self.tokenizer.eos_token_id
+        room = self.model.config.max_position_embeddings - longest
+        prompt = torch.tensor(encode_texts(self.tokenizer, [" ".join(story)]), device=self._device)[:, -room:]
+
+        def sentences(tokens: torch.Tensor) -> list[str]:
+            return split_sentences(self.tokenizer.decode(tokens[0, prompt.shape[1] :], skip_special_tokens=True))
+
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            output = self.model.generate(
+                prompt,
+                attention_mask=torch.ones_like(prompt),
+                **{"do_sample": True, "temperature": 0.75, "top_p": 0.925, "no_repeat_ngram_size": 4},
+                **{"max_new_tokens": longest, "suppress_tokens": [end], "pad_token_id": end},
+                stopping_criteria=[lambda tokens, _, **__: tokens.new_tensor([len(sentences(tokens)) > count]).bool()],
+            )
+        return sentences(output)[:count]
 
 
 def standard_systems(names: Sequence[str], model: StoryModel) -> dict[str, System | None]:
-    """A name may change settings, as in `both:plan_strength=0.5:beam=2`."""
+    """A name may change settings, as in `both:plan_strength=0.5:beam=2` or `rerank:writer=org/name`."""
     systems: dict[str, System | None] = {}
     for name, *changes in (name.split(":") for name in names):
         if name not in _SYSTEMS:
             raise ValueError(f"unknown system {name!r}; choose from {', '.join(_SYSTEMS)}")
         title, settings = _SYSTEMS[name]
-        planner = StoryModel.from_pretrained("lstm").to(model.device) if name == "lstm" else model
+        settings = settings | {str(key): value for key, value in OmegaConf.from_dotlist(changes).items()}
         try:
-            system = ModelSystem(planner, **settings | {str(k): v for k, v in OmegaConf.from_dotlist(changes).items()})
+            systems[", ".join([title, *changes])] = _system(name, model, settings)
         except TypeError as error:
             raise ValueError(f"bad setting for the system {name!r}: {error}") from None
-        systems[", ".join([title, *changes])] = None if name == "gold" else system
     return systems
+
+
+def _system(name: str, model: StoryModel, settings: dict[str, Any]) -> System | None:
+    backbone = model.config.backbone
+    if name == "untuned":
+        return UntunedSystem(settings.get("writer", backbone.name), str(model.device), backbone.precision)
+    if name == "lstm":
+        model = StoryModel.from_pretrained("lstm", precision=backbone.precision).to(model.device)
+    return None if name == "gold" else ModelSystem(model, **settings)

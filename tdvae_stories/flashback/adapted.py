@@ -4,12 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
-import safetensors.torch
 import torch
 from torch import Tensor
 
-from tdvae_stories.storage.model_folder import FolderFormat, portable_name, weights_file
 from tdvae_stories.models.adapters import PartlyStored
+from tdvae_stories.storage.base_models import portable_name, revision_of
+from tdvae_stories.storage.model_folder import FolderFormat, read_weights, weights_file
 from tdvae_stories.storage.settings import settings_from
 
 _CARD = """---
@@ -26,17 +26,18 @@ Before you share it, add here what it was trained on and how it scores. Saving a
 class AdaptedModel(PartlyStored):
     _format: FolderFormat
     _schema: type[Any]
-    """The training's settings, whose `model` section builds this model."""
+    """The class of its settings, which have the base model's `name` and `revision`."""
 
     def __init__(self, config: Any) -> None:
         super().__init__()
         self.config = config
+        config.revision = config.revision or revision_of(config.name)
 
     @classmethod
-    def _load(cls, source: str | Path) -> Self:
-        with cls._format.opened(source) as (manifest, files):
-            weights = safetensors.torch.load_file(files["weights"])
-            model = cls(settings_from(cls._schema, {"model": manifest["model"]}).model)
+    def _load(cls, source: str | Path, revision: str | None) -> Self:
+        with cls._format.opened(source, revision) as (manifest, files):
+            weights = read_weights(files["weights"])
+            model = cls(settings_from(cls._schema, manifest["model"]))
             model.load_stored_weights(weights)
         return model.eval()
 
@@ -44,12 +45,14 @@ class AdaptedModel(PartlyStored):
         """`half` rounds the stored weights to 16 bits."""
         settings = asdict(self.config) | {"name": portable_name(self.config.name)}
         card = _CARD.format(name=self.config.name, holds=self._format.holds)
-        self._format.save(Path(folder).expanduser(), {"model": settings}, weights_file(self.stored_weights(), half), card)
+        self._format.save(
+            Path(folder).expanduser(), {"model": settings}, weights_file(self.stored_weights(), half), card
+        )
 
     def stored_weights(self) -> dict[str, Tensor]:
-        return {name: weight.detach() for name, weight in self.named_parameters() if self._is_own(name)}
+        return {name: weight.detach() for name, weight in self.named_parameters() if self._is_stored(name)}
 
-    def _is_own(self, name: str) -> bool:
+    def _is_stored(self, name: str) -> bool:
         raise NotImplementedError
 
     @property

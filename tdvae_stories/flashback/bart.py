@@ -1,31 +1,58 @@
 """One BART: its loss on a target, and its output in a given form."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForSeq2SeqLM, GenerationConfig, LogitsProcessorList
+from transformers import GenerationConfig, LogitsProcessorList
 
-from tdvae_stories.training.flashback.config import WriterConfig
 from tdvae_stories.flashback.grammar import Form, Grammar
-from tdvae_stories.models.inference_copy import inference_copy, weights_identity
 from tdvae_stories.models.adapters import add_lora
-from tdvae_stories.models.causal_lm import load_model
+from tdvae_stories.models.inference_copy import InferenceCopy, SharedLayers
 from tdvae_stories.models.ragged import Tokens, encoder_inputs, pad_tokens
+from tdvae_stories.storage.base_models import BaseModel, load_model
+from tdvae_stories.storage.settings import check_values
 
 _FORBIDDEN = -1e4
 
 
+@dataclass
+class PlanAndWriteConfig:
+    name: str = "facebook/bart-base"
+    """A BART: a Hub id or a folder. The storyline model and the story model each start from it."""
+    tuning: str = "lora"
+    """lora or full."""
+    lora_rank: int = 8
+    dropout: float = 0.1
+    markers: bool = True
+    """false is the vanilla model, which is never told the order."""
+    revision: str | None = None
+    """The base model's commit, or a hash of its folder. It is filled in at the first load, and checked from then on."""
+
+    def check(self) -> None:
+        check_values(self, {"tuning": ("lora", "full")}, {})
+
+
+def two_barts(config: PlanAndWriteConfig, grammar: Grammar) -> tuple["Bart", "Bart"]:
+    """Under LoRA they share the base model's weights, and its packed copy."""
+    dropouts = dict.fromkeys(("dropout", "attention_dropout", "activation_dropout"), config.dropout)
+    first = load_model(config.name, "AutoModelForSeq2SeqLM", config.revision, **dropouts)
+    first.generation_config = GenerationConfig()  # BART's own forces a first token and bans repeated trigrams
+    if config.tuning == "full":
+        return Bart(first, grammar, InferenceCopy()), Bart(copy.deepcopy(first), grammar, InferenceCopy())
+    second = copy.deepcopy(first, {id(weight): weight for weight in first.parameters()})
+    add_lora(first, config.lora_rank)
+    add_lora(second, config.lora_rank)
+    shared: SharedLayers = {}
+    return Bart(first, grammar, InferenceCopy(shared)), Bart(second, grammar, InferenceCopy(shared))
+
+
 class Bart(nn.Module):
-    def __init__(self, config: WriterConfig, grammar: Grammar) -> None:
+    def __init__(self, lm: BaseModel, grammar: Grammar, decoder: InferenceCopy) -> None:
         super().__init__()
-        dropouts = dict.fromkeys(("dropout", "attention_dropout", "activation_dropout"), config.dropout)
-        self.lm, self._grammar = load_model(config.name, AutoModelForSeq2SeqLM, **dropouts), grammar
-        self.lm.generation_config = GenerationConfig()  # BART's own forces a first token and bans repeated trigrams
-        if config.tuning == "lora":
-            add_lora(self.lm, config.lora_rank)
-        self._decoder = _LatestCopy()
+        self.lm, self._grammar, self._decoder = lm, grammar, decoder
         self._start = [self.lm.config.decoder_start_token_id, self.lm.config.bos_token_id]
         self.room: int = self.lm.config.max_position_embeddings - len(self._start) - 1
         """The most tokens in a source or a target."""
@@ -40,7 +67,7 @@ class Bart(nn.Module):
     def sample_log_probs(self, sources: Sequence[Tokens], forms: Sequence[Form], samples: Sequence[Tokens]) -> Tensor:
         """[B]: how likely `write` is to sample each, at temperature 1."""
         log_probs = self._logits(sources, samples, [len(sample) for sample in samples]).log_softmax(-1)
-        steps = [(form, own[:place]) for form, own in zip(forms, samples, strict=True) for place in range(len(own))]
+        steps = [(form, row[:place]) for form, row in zip(forms, samples, strict=True) for place in range(len(row))]
         constrained = self._grammar.constrain(log_probs, *zip(*steps, strict=True))
         return -torch.stack([losses.sum() for losses in _losses(constrained, samples)])
 
@@ -63,7 +90,13 @@ class Bart(nn.Module):
             scores = scores.clamp(min=_FORBIDDEN)
             scores[~may_end, config.eos_token_id] = -torch.inf
             if temperature:  # the best after Gumbel noise is a sample
-                uniform = [torch.rand(scores.shape[1], generator=own) for own in generators or [None] * len(forms)]
+                uniform = [
+                    # A finished row draws nothing, or its generator would depend on the rows beside it.
+                    torch.zeros(len(scores[0]))
+                    if config.eos_token_id in row
+                    else torch.rand(len(scores[0]), generator=rng)
+                    for row, rng in zip(written, generators or [None] * len(forms), strict=True)
+                ]
                 scores = scores / temperature - (-torch.stack(uniform).clamp(min=1e-20).to(scores.device).log()).log()
             return scores
 
@@ -76,7 +109,7 @@ class Bart(nn.Module):
             pad_token_id=config.pad_token_id,
             **({"early_stopping": True} if beam > 1 else {}),
         )
-        with torch.no_grad(), torch.autocast("cpu", enabled=False):  # the packed weights are float32
+        with torch.no_grad():
             outputs = self._decoder.of(self.lm).generate(
                 **encoder_inputs(sources, self.lm.device),
                 decoder_input_ids=torch.tensor([self._start] * len(sources), device=self.lm.device),
@@ -93,24 +126,12 @@ class Bart(nn.Module):
             decoder_input_ids=pad_tokens(inputs, self.lm.device),
             use_cache=False,
         ).last_hidden_state
-        rows = [own[len(read) - count : len(read)] for own, read, count in zip(states, inputs, counts, strict=True)]
+        rows = [row[len(read) - count : len(read)] for row, read, count in zip(states, inputs, counts, strict=True)]
         return (self.lm.lm_head(torch.cat(rows)) + self.lm.final_logits_bias).float()
-
-
-class _LatestCopy:
-    def __init__(self) -> None:
-        self._copy: Any = None
-        self._is_for: Any = None
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _LatestCopy, ()  # packed weights can be neither copied nor pickled
-
-    def of(self, model: Any) -> Any:
-        if (identity := weights_identity(model)) != self._is_for:
-            self._copy, self._is_for = inference_copy(model, merge_lora=True), identity
-        return self._copy
 
 
 def _losses(logits: Tensor, targets: Sequence[Tokens]) -> list[Tensor]:
     labels = torch.tensor([token for target in targets for token in target], device=logits.device)
-    return list(nn.functional.cross_entropy(logits, labels, reduction="none").split([len(own) for own in targets]))
+    return list(
+        nn.functional.cross_entropy(logits, labels, reduction="none").split([len(target) for target in targets])
+    )

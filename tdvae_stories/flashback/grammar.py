@@ -8,8 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tdvae_stories.models.causal_lm import Tokenizer
 from tdvae_stories.models.ragged import Tokens
+from tdvae_stories.storage.base_models import Tokenizer
 
 TOKENS_RESERVED_A_PIECE = 3  # an opening quote, a word and the separator
 _IMPOSSIBLE = -1e9  # finite, so that a gradient can pass

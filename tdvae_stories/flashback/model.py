@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import torch
 
-from tdvae_stories.flashback.temporal.labeller import TemporalLabeller, find_storylines
 from tdvae_stories.flashback.plan_and_write import PlanAndWrite
 from tdvae_stories.flashback.spelling import Request
+from tdvae_stories.flashback.temporal.labeller import TemporalLabeller, find_storylines
 from tdvae_stories.flashback.temporal.storyline import Storyline
+from tdvae_stories.generation.settings import checked_count
+from tdvae_stories.generation.writers.base import seeded
 from tdvae_stories.generation.writers.whole_sentence import closed
-from tdvae_stories.generation.writers.causal import seeded
 from tdvae_stories.models.ragged import Tokens
 from tdvae_stories.story_model import StoryModel
 from tdvae_stories.text.sentences import split_sentences
@@ -49,7 +50,7 @@ class Decoding:
     """A temperature of 0 is beam search, and any other is sampling."""
 
     def __post_init__(self) -> None:
-        _check_count("beam", self.beam)
+        object.__setattr__(self, "beam", checked_count("beam", self.beam, most=_MOST))
         for name in ("storyline_temperature", "story_temperature"):
             if getattr(self, name) != 0 and not 0.01 <= getattr(self, name) <= 10:
                 raise ValueError(f"{name} should be 0, or from 0.01 to 10, not {getattr(self, name)}")
@@ -59,9 +60,9 @@ class FlashbackModel(PlanAndWrite):
     """Plans one event a sentence in the time order that you ask for, and writes the story."""
 
     @classmethod
-    def from_pretrained(cls, source: str | Path = "flashback") -> Self:
+    def from_pretrained(cls, source: str | Path = "flashback", *, revision: str | None = None) -> Self:
         """The bundled model, or a folder, or a Hub id."""
-        return cls._load(source)
+        return cls._load(source, revision)
 
     def generate(
         self,
@@ -86,7 +87,7 @@ class FlashbackModel(PlanAndWrite):
                 those, that `planner` finds most coherent. Both default to the bundled ones.
             decoding: beam, storyline_temperature and story_temperature.
         """
-        _check_count("best_of", best_of)
+        best_of = checked_count("best_of", best_of, most=_MOST)
         request, settings = checked_request(text, order, prompt), Decoding(**decoding)
         stories = self.fulfil([request], [seed], settings)
         if best_of == 1:
@@ -159,8 +160,3 @@ def best_story(stories: Sequence[FlashbackStory], labeller: TemporalLabeller, pl
 
     merits = list(map(merit, stories, find_storylines([story.sentences for story in stories], labeller)))
     return stories[merits.index(max(merits))]
-
-
-def _check_count(name: str, value: int) -> None:
-    if not isinstance(value, int) or not 1 <= value <= _MOST:
-        raise ValueError(f"{name} should be a whole number from 1 to {_MOST}, not {value!r}")

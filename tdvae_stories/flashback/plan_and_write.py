@@ -6,13 +6,13 @@ from typing import Any
 from torch import Tensor
 
 from tdvae_stories.flashback.adapted import AdaptedModel
-from tdvae_stories.flashback.bart import Bart
-from tdvae_stories.training.flashback.config import FlashbackConfig, WriterConfig
+from tdvae_stories.flashback.bart import PlanAndWriteConfig, two_barts
 from tdvae_stories.flashback.grammar import TOKENS_RESERVED_A_PIECE, Form, Grammar
 from tdvae_stories.flashback.spelling import Request, Spelling
-from tdvae_stories.storage.model_folder import FolderFormat
-from tdvae_stories.models.causal_lm import load_tokenizer
 from tdvae_stories.models.ragged import Tokens
+from tdvae_stories.storage.base_models import load_tokenizer
+from tdvae_stories.storage.model_folder import FolderFormat
+from tdvae_stories.storage.versions import ADAPTED_MODEL
 
 _LONGEST_FIELD = 12  # tokens
 _LONGEST_SENTENCE = 60
@@ -21,15 +21,15 @@ _RECENT_EVENTS = 4
 
 
 class PlanAndWrite(AdaptedModel):
-    _format = FolderFormat("tdvae_stories.flashback", 1, "a flashback model", ["flashback"])
-    _schema = FlashbackConfig
+    _format = FolderFormat("tdvae_stories.flashback", ADAPTED_MODEL, "a flashback model", {"flashback": "flashback"})
+    _schema = PlanAndWriteConfig
 
-    def __init__(self, config: WriterConfig) -> None:
+    def __init__(self, config: PlanAndWriteConfig) -> None:
         super().__init__(config)
-        tokenizer = load_tokenizer(config.name)
+        tokenizer = load_tokenizer(config.name, config.revision)
         self.spelling = Spelling(tokenizer, config.markers)
         grammar = Grammar(tokenizer, self.spelling.separators)
-        self.storyline, self.story = Bart(config, grammar), Bart(config, grammar)
+        self.storyline, self.story = two_barts(config, grammar)
 
     def most_events(self, request: Request) -> int:
         """That BART's window holds after this opening or prompt."""
@@ -85,5 +85,5 @@ class PlanAndWrite(AdaptedModel):
         """The story model has to read it too."""
         return self.story.room - len(self.spelling.source(request, []))
 
-    def _is_own(self, name: str) -> bool:
+    def _is_stored(self, name: str) -> bool:
         return self.config.tuning == "full" or ".lora_" in name

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 from tdvae_stories.flashback.temporal.storyline import Event, Storyline
-from tdvae_stories.models.causal_lm import Tokenizer, tokenise
+from tdvae_stories.models.causal_lm import tokenise
 from tdvae_stories.models.ragged import Tokens
+from tdvae_stories.storage.base_models import Tokenizer
 
 MARKERS = {"before": "Then", "after": "Earlier", "vague": "Meanwhile", "eoe": "|"}
 _BETWEEN_FIELDS = " ;"

@@ -7,17 +7,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tdvae_stories.storage.atomic import replacing
-from tdvae_stories.flashback.temporal.labeller import Labeller, find_storylines
 from tdvae_stories.flashback.spelling import Request
+from tdvae_stories.flashback.temporal.labeller import Labeller, find_storylines
 from tdvae_stories.flashback.temporal.storyline import Event, Storyline
+from tdvae_stories.storage.atomic import replacing
+from tdvae_stories.storage.versions import STORYLINE
 from tdvae_stories.text import Story
 from tdvae_stories.text.files import TextFile
 from tdvae_stories.text.records import json_records
 from tdvae_stories.text.splits import SPLITS, split_of
 from tdvae_stories.text.time_order import check_labels
 
-FORMAT_VERSION = 1
 _STORIES_AT_ONCE = 128
 
 
@@ -38,7 +38,7 @@ class PlannedStory:
 
     def to_record(self) -> dict[str, Any]:
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": STORYLINE.version,
             "labels": "model-labelled",
             "split": self.split,
             "prompt": self.prompt,
@@ -65,9 +65,9 @@ def plan_stories(
     """Of each story's first `sentences`. `span` cuts those into runs, which share its split and lose its prompt."""
     parts = (part for story in stories for part in _parts(story, sentences, span))
     while chunk := list(islice(parts, _STORIES_AT_ONCE)):
-        storylines = find_storylines([own for own, *_ in chunk], labeller)
-        for (own, prompt, split), storyline in zip(chunk, storylines, strict=True):
-            yield PlannedStory(own, storyline, prompt, split)
+        storylines = find_storylines([part for part, *_ in chunk], labeller)
+        for (part, prompt, split), storyline in zip(chunk, storylines, strict=True):
+            yield PlannedStory(part, storyline, prompt, split)
 
 
 def _parts(story: Story, first: int | None, span: int | None) -> list[tuple[list[str], str | None, str]]:
@@ -93,10 +93,8 @@ def read_storylines(path: Path) -> Iterator[PlannedStory]:
     if not file.name.endswith((".jsonl", ".ndjson")):
         raise ValueError(f"{path} is not JSON Lines; `tdvae-stories storylines` turns a corpus into storylines")
     for number, record in json_records(file):
-        if (version := record.get("formatversion", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
-            raise file.error(number, f"it has format version {version}, and this release reads {FORMAT_VERSION}")
         try:
-            yield PlannedStory.from_record(record)
+            yield PlannedStory.from_record(STORYLINE.upgraded(record, record.get("formatversion", 1)))
         except KeyError as error:
             raise file.error(number, f"it has no {error}; `tdvae-stories storylines` adds them to a corpus") from None
         except (TypeError, ValueError) as error:

@@ -86,8 +86,13 @@ class Beam:
             warnings.warn(f"the writer gave no whole sentence, so the story stops after {len(self.best)}", stacklevel=2)
             return
         self._paths = []
-        for total, path, candidates, at, vectors in sorted(options, key=lambda option: -option[0])[: self._settings.beam]:
-            kept, beaten = candidates[at], sorted(candidates[:at] + candidates[at + 1 :], key=lambda it: -(it.score or 0))
+        for total, path, candidates, at, vectors in sorted(options, key=lambda option: -option[0])[
+            : self._settings.beam
+        ]:
+            kept, beaten = (
+                candidates[at],
+                sorted(candidates[:at] + candidates[at + 1 :], key=lambda it: -(it.score or 0)),
+            )
             story = self._ranker.extend(path.story, kept.text, vectors[at]) if path.story else None
             self._paths.append(_Path(story, (*path.choices, Choice(kept.text, kept.score, beaten)), total))
 

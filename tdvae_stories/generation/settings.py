@@ -10,7 +10,14 @@ MODES = ("sample", "rerank", "condition", "both")
 SCORES = ("fit", "cosine")
 MOST_CANDIDATES = 10_000
 
-_RANGES = {"cohesion": (0, 100), "plan_strength": (0, 100), "temperature": (0.01, 10), "guidance": (0, 10)}
+_RANGES = {
+    "cohesion": (0, 100),
+    "critic": (0, 100),
+    "link": (0, 100),
+    "plan_strength": (0, 100),
+    "temperature": (0.01, 10),
+    "guidance": (0, 10),
+}
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,9 @@ class PartlyStored(nn.Module):
         faults = {
             "missing": expected.keys() - weights.keys(),
             "unexpected": weights.keys() - expected.keys(),
-            "misshapen": {name for name in expected.keys() & weights.keys() if expected[name].shape != weights[name].shape},
+            "misshapen": {
+                name for name in expected.keys() & weights.keys() if expected[name].shape != weights[name].shape
+            },
         }
         if found := [f"{len(names)} {fault}, such as {min(names)}" for fault, names in faults.items() if names]:
             raise ValueError(f"the weights do not fit the settings: {'; '.join(found)}")

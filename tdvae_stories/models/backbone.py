@@ -115,8 +115,8 @@ class Backbone(nn.Module):
         return -torch.cat(log_probs).mean()
 
     @torch.no_grad()  # story losses do not train the language model
-    def states(self, sentences: Sequence[str]) -> list[Tensor]:
-        """The token states [T, H] of each sentence, read alone, after `config.layer` layers."""
+    def states(self, sentences: Sequence[str], layer: int | None) -> list[Tensor]:
+        """The token states [T, H] of each sentence, read alone, after so many layers, or with None after all."""
         gpt, device = self.reading_lm.transformer, self.placement.device
         limit = min(self.config.sentence_tokens, gpt.config.n_positions - 1)
         clipped = [clip(tokens, limit) for tokens in tokenise(self.tokenizer, sentences)]
@@ -128,9 +128,9 @@ class Backbone(nn.Module):
             positions = [0, *chain.from_iterable(range(1, length + 1) for length in lengths)]
             hidden = gpt.wte(torch.tensor([tokens], device=device)) + gpt.wpe.weight[positions]  # [1, T, H]
             attend = sentences_alone(lengths)
-            for block in gpt.h[: self.config.layer]:
+            for block in gpt.h[:layer]:
                 hidden = block(hidden, attend=attend)
-            if self.config.layer is None:
+            if layer is None:
                 hidden = gpt.ln_f(hidden)
             states.update(zip(group, hidden[0, 1:].split(lengths), strict=True))
         return [states[index] for index in range(len(clipped))]

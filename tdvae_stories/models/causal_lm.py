@@ -46,7 +46,9 @@ def token_log_probs(model: BaseModel, prefixes: Sequence[Tokens], targets: Seque
         logits = model(input_ids=padded, use_cache=False, logits_to_keep=kept).logits[:, -kept:]  # [N, kept, V]
         for index, row in zip(group, logits, strict=True):
             labels, end = torch.tensor(targets[index], device=model.device), len(inputs[index]) - first
-            results[index] = -nn.functional.cross_entropy(row[end - len(labels) : end].float(), labels, reduction="none")
+            results[index] = -nn.functional.cross_entropy(
+                row[end - len(labels) : end].float(), labels, reduction="none"
+            )
     return [results[index] for index in range(len(inputs))]
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, fields
 from typing import Self
 
 from tdvae_stories.models.backbone import BackboneConfig
+from tdvae_stories.models.calibration import Calibration
+from tdvae_stories.models.critic.head import CriticConfig
 from tdvae_stories.models.encoders.base import EncoderConfig
 from tdvae_stories.models.kinds import BUILT_IN
 from tdvae_stories.models.memory import MemoryConfig
@@ -13,13 +15,17 @@ from tdvae_stories.models.precision import PRECISIONS
 from tdvae_stories.storage.settings import check_values
 
 PARTS = ("backbone", "encoder", "planner", "memory")
-"""The layers that train together, from the bottom up."""
+"""The layers that train together, from the bottom up. The critic trains alone, afterwards."""
 
 PERCENTILES = (5.0, 25.0, 50.0, 75.0, 90.0, 97.0, 99.0, 99.8)
 
 _CHOICES = {"backbone.tuning": ("frozen", "full", "lora"), "backbone.precision": PRECISIONS}
 _LEAST = dict.fromkeys(["backbone.layer", "backbone.lora_skips", "encoder.source_layer", "memory.predicted_share"], 0.0)
-_LEAST |= {"backbone.sentence_tokens": 8, "scoring.percentiles": -math.inf}
+_LEAST |= {"backbone.sentence_tokens": 8, "scoring.calibration.threshold": 0.0}
+_LEAST |= {
+    f"scoring.{name}": -math.inf
+    for name in ("percentiles", "calibration.slope", "calibration.intercept", "calibration.upper_quartile")
+}
 
 
 @dataclass
@@ -32,6 +38,8 @@ class ScoringConfig:
     regret_weight: float = 0.5
     percentiles: list[float] | None = None
     """The misfit at each of `PERCENTILES` in ordinary stories. `tdvae-stories calibrate` measures them."""
+    calibration: Calibration = field(default_factory=lambda: Calibration(0.5, -4.0, 0.2, 1.6))
+    """For findings without a critic. Until `calibrate` fits it, it is a rough guess."""
 
 
 @dataclass
@@ -41,6 +49,7 @@ class ModelConfig:
     planner: PlannerConfig = field(default_factory=PlannerConfig)
     memory: MemoryConfig = field(default_factory=MemoryConfig)
     scoring: ScoringConfig = field(default_factory=ScoringConfig, kw_only=True)
+    critic: CriticConfig = field(default_factory=CriticConfig, kw_only=True)
 
     @classmethod
     def of(cls, config: "ModelConfig") -> Self:
@@ -59,6 +68,8 @@ class ModelConfig:
                 raise ValueError(f"{part}.kind should be {', '.join(kinds)} or module:Class, not {kind!r}")
         if self.backbone.hints and self.backbone.tuning == "frozen":
             raise ValueError("backbone.hints are learnt by fine-tuning, so they need backbone.tuning=lora or full")
+        if self.encoder.skips_states and not self.encoder.reads_embeddings:
+            raise ValueError("encoder.skips_states leaves nothing to read without encoder.reads_embeddings")
         if self.encoder.width % self.encoder.heads:
             raise ValueError("encoder.width should be a multiple of encoder.heads")
         if self.planner.kind == "transformer" and self.planner.width % self.planner.heads:

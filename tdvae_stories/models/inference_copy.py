@@ -12,11 +12,15 @@ from transformers.pytorch_utils import Conv1D
 from tdvae_stories.models.packed_linear import Product, available_precision, pack, pack_output_layer
 from tdvae_stories.storage.base_models import LOADING, BaseModel
 
+SharedLayers = dict[int, "PackedLinear"]
+"""For adapters over one base model: its layers by their weight's id. They are packed once, and LoRA is not merged."""
+
 
 class InferenceCopy:
     """Keeps the twin of the latest model that it was asked for."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared: SharedLayers | None = None) -> None:
+        self._shared = shared
         self._twin: BaseModel = None
         self._made_for: Any = None
 
@@ -27,17 +31,18 @@ class InferenceCopy:
         with LOADING:
             wanted = (model, precision, model.device, model.dtype, [id(weight) for weight in model.parameters()])
             if wanted != self._made_for:
-                self._twin, self._made_for = inference_copy(model, precision), wanted
+                self._twin, self._made_for = inference_copy(model, precision, self._shared), wanted
             return self._twin
 
 
-def inference_copy(model: BaseModel, precision: str | None = "float32") -> BaseModel:
+def inference_copy(
+    model: BaseModel, precision: str | None = "float32", shared: SharedLayers | None = None
+) -> BaseModel:
     """The same function as `model` in eval mode, up to `precision`. Off the CPU, or with None, nothing is packed."""
-    shared = {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}
-    twin = copy.deepcopy(model, shared).eval()
+    twin = copy.deepcopy(model, {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}).eval()
     fuse_activations(twin)
     if precision and model.device.type == "cpu" and model.dtype != torch.float64:
-        _pack_layers(twin, available_precision(precision), twin.get_output_embeddings())
+        _pack_layers(twin, available_precision(precision), twin.get_output_embeddings(), shared)
     return twin
 
 
@@ -66,7 +71,7 @@ class PackedLinear(nn.Module):
                     if sources != self._packed_from:
                         self._product, self._packed_from = self._packed(), sources
             outputs = self._product(inputs.reshape(-1, inputs.shape[-1]))
-        return outputs.view(*inputs.shape[:-1], -1).to(inputs.dtype)
+        return outputs.view(*inputs.shape[:-1], outputs.shape[-1]).to(inputs.dtype)
 
     @torch.no_grad()
     def _packed(self) -> Product:
@@ -76,13 +81,19 @@ class PackedLinear(nn.Module):
         return self._pack(weight.T if isinstance(base, Conv1D) else weight, self.bias, self._precision)
 
 
-def _pack_layers(parent: nn.Module, precision: str, output_layer: nn.Module | None) -> None:
+def _pack_layers(
+    parent: nn.Module, precision: str, output_layer: nn.Module | None, shared: SharedLayers | None
+) -> None:
     child: Any
     for name, child in list(parent.named_children()):
-        has_plain_lora = list(getattr(child, "lora_A", [])) == ["default"] and not (
-            child.merged or child.disable_adapters or any(child.use_dora.values())
-        )
-        if type(child) in (nn.Linear, Conv1D) or (has_plain_lora and type(child.base_layer) in (nn.Linear, Conv1D)):
-            setattr(parent, name, PackedLinear(child, precision, child is output_layer))
-        elif not hasattr(child, "lora_A"):
-            _pack_layers(child, precision, output_layer)
+        if type(child) in (nn.Linear, Conv1D) or (shared is None and _can_merge_lora(child)):
+            packed = PackedLinear(child, precision, child is output_layer)
+            setattr(parent, name, packed if shared is None else shared.setdefault(id(child.weight), packed))
+        elif not name.startswith("lora_") and (shared is not None or not hasattr(child, "lora_A")):
+            _pack_layers(child, precision, output_layer, shared)
+
+
+def _can_merge_lora(layer: Any) -> bool:
+    if list(getattr(layer, "lora_A", [])) != ["default"] or type(layer.base_layer) not in (nn.Linear, Conv1D):
+        return False
+    return not (layer.merged or layer.disable_adapters or any(layer.use_dora.values()))

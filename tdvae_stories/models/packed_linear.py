@@ -26,15 +26,15 @@ def available_precision(precision: str) -> str:
 
 def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
     """The layer with `weight` [out, in], in an available precision."""
-    bias = torch.zeros(len(weight)) if bias is None else bias.float()
+    offset = torch.zeros(len(weight)) if bias is None else bias.float()
     if precision == "int8":
-        return _pack_int8(weight, bias, _activation_levels())
+        return _pack_int8(weight, offset, _activation_levels())
     weight = weight.to(getattr(torch, precision))
     if not torch.backends.mkldnn.is_available():
-        return lambda inputs: torch.addmm(bias, inputs.float(), weight.T)
+        return lambda inputs: torch.addmm(offset, inputs.float(), weight.T)
     packed, dtype = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS), weight.dtype
-    bias = bias.to(dtype)
-    return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs.to(dtype), packed, bias, "none", [], "").float()
+    offset = offset.to(dtype)
+    return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs.to(dtype), packed, offset, "none", [], "").float()
 
 
 def pack_output_layer(weight: Tensor, bias: Tensor | None, precision: str) -> Product:

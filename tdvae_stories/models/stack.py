@@ -11,6 +11,7 @@ from torch import Tensor
 from tdvae_stories.models.adapters import PartlyStored
 from tdvae_stories.models.backbone import Backbone
 from tdvae_stories.models.config import PARTS, ModelConfig
+from tdvae_stories.models.critic.head import Critic
 from tdvae_stories.models.encoders.base import Encoder
 from tdvae_stories.models.encoders.quick_thoughts import QuickThoughts
 from tdvae_stories.models.kinds import class_of
@@ -21,7 +22,10 @@ _SENTENCES_AT_ONCE = 512
 
 
 class Stack(PartlyStored):
-    """GPT-2, a sentence encoder, a planner and, if enabled, a memory. `backbone` is one that is already loaded."""
+    """GPT-2, a sentence encoder, a planner and, if enabled, a memory and a critic.
+
+    `backbone` is one that is already loaded.
+    """
 
     def __init__(self, config: ModelConfig, backbone: Backbone | None = None) -> None:
         super().__init__()
@@ -34,6 +38,9 @@ class Stack(PartlyStored):
         width = self.encoder.vector_width
         self.planner: Planner = class_of("planner", config.planner.kind, Planner)(config.planner, width)
         self.memory = Memory(config.memory, width, self.backbone.architecture) if config.memory.enabled else None
+        self.critic = None
+        if config.critic.enabled:
+            self.critic = Critic(config.critic, self.backbone.architecture, self.planner.max_jump)
 
     @property
     def device(self) -> torch.device:
@@ -43,7 +50,9 @@ class Stack(PartlyStored):
         """The standardised vectors [N, E] of normalised sentences: the space in which the planner predicts."""
         starts = range(0, len(sentences), _SENTENCES_AT_ONCE)
         vectors = [self.encoder(sentences[start : start + _SENTENCES_AT_ONCE]).to(self.device) for start in starts]
-        return self.encoder.standardise(torch.cat([torch.empty(0, self.encoder.vector_width).to(self.device), *vectors]))
+        return self.encoder.standardise(
+            torch.cat([torch.empty(0, self.encoder.vector_width).to(self.device), *vectors])
+        )
 
     def stored_weights(self) -> dict[str, Tensor]:
         """All but those of a frozen base model, and the output layer that a fully tuned GPT-2 ties to its input."""

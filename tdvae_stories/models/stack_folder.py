@@ -5,6 +5,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
@@ -16,7 +17,12 @@ from tdvae_stories.storage.model_folder import BUNDLED, FolderFormat, read_weigh
 from tdvae_stories.storage.settings import settings_from
 from tdvae_stories.storage.versions import STORY_MODEL
 
-_FORMAT = FolderFormat("tdvae_stories", STORY_MODEL, "a story model", ("tdvae", "tdvae-small", "lstm", "transformer"))
+_FORMAT = FolderFormat(
+    "tdvae_stories",
+    STORY_MODEL,
+    "a story model",
+    {"tdvae": "tdvae-small", "tdvae-small": "tdvae-small", "lstm": "lstm", "transformer": "transformer"},
+)
 _CARD = """---
 library_name: tdvae_stories
 base_model: {name}
@@ -35,9 +41,15 @@ Before you share it, add here what it was trained on and how it scores. Saving a
 Model = TypeVar("Model", bound=Stack)
 
 
-def save(model: Stack, folder: Path, half: bool = False) -> None:
-    backbone, settings = model.config.backbone, asdict(model.config)
-    files = weights_file(model.stored_weights(), half)
+def save(model: Stack, folder: Path, half: bool = False, shares: str | None = None) -> None:
+    """A bundled model `shares` the backbone and the encoder of another, and does not store them again."""
+    backbone, settings, weights = model.config.backbone, asdict(model.config), model.stored_weights()
+    if shares:
+        settings["shares"] = shares
+        for name, shared in _shared_weights(shares).items():
+            if not torch.equal(weights.pop(name).half(), shared.half()):
+                raise ValueError(f"{name} is not that of {shares}, and so cannot be shared")
+    files = weights_file(weights, half)
     if backbone.tuning == "full":
         tokenizer = model.backbone.tokenizer
         settings["gpt2"] = {"config": model.backbone.lm.config.to_diff_dict(), "end_token": tokenizer.eos_token}
@@ -53,11 +65,11 @@ def save(model: Stack, folder: Path, half: bool = False) -> None:
 def load(
     model_class: type[Model], source: str | Path, trusted: bool | Collection[str], revision: str | None = None
 ) -> Model:
-    """`trusted` is whether the folder may import classes from outside the package, or the names of those that it may."""
+    """`trusted` is whether the folder may import classes from outside the package, or the names of those it may."""
     with _FORMAT.opened(source, revision) as (manifest, files):
         config = settings_from(ModelConfig, {section.name: manifest[section.name] for section in fields(ModelConfig)})
         check_trusted(config, trusted)
-        weights = read_weights(files["weights"])
+        weights = _shared_weights(manifest.get("shares")) | read_weights(files["weights"])
         is_whole = config.backbone.tuning == "full"
         backbone = _stored_backbone(config.backbone, manifest["gpt2"], files["tokenizer"]) if is_whole else None
         model = model_class(config, backbone)
@@ -71,6 +83,14 @@ def check_trusted(config: ModelConfig, trusted: bool | Collection[str]) -> None:
             f"it would import {min(strangers)}; allow that with trust_planner_code=True or --trust-planner-code, "
             "or in training by naming that class in your own settings"
         )
+
+
+def _shared_weights(bundled: str | None) -> dict[str, Tensor]:
+    if bundled is None:
+        return {}
+    with _FORMAT.opened(BUNDLED / Path(bundled).name, None) as (_, files):
+        weights = read_weights(files["weights"])
+    return {name: tensor for name, tensor in weights.items() if name.startswith(("backbone.", "encoder."))}
 
 
 def _stored_backbone(config: BackboneConfig, gpt2: dict[str, Any], tokenizer_file: Path) -> Backbone:

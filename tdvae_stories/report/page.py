@@ -12,10 +12,8 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from tdvae_stories.report.shading import ORDINARY, WORTH_A_LOOK, percentile, shade
-
-_WORST_LISTED = 5
 _MOST_POINTS = 200  # on the curve; in a longer story each stands for the worst of a stretch
+_LEAST_RANGE = 8  # of the curve's scale, so that small wobbles stay small
 
 
 @dataclass(frozen=True)
@@ -23,32 +21,39 @@ class _Sentence:
     number: int
     text: str
     misfit: float
-    percentile: float
-    shade: float
+    finding: Any
+    """Or None."""
 
 
-def score_fragment(texts: Sequence[str], misfit: Sequence[float], paragraph_starts: Sequence[int]) -> str:
-    sentences = [
-        _Sentence(number, text, value, percentile(value), shade(value))
-        for number, (text, value) in enumerate(zip(texts, misfit, strict=True), 1)
-    ]
-    ranked = sorted(sentences, key=lambda sentence: -sentence.misfit)
+def score_fragment(
+    texts: Sequence[str],
+    misfit: Sequence[float],
+    paragraph_starts: Sequence[int],
+    findings: Sequence[Any],
+    chapters: Sequence[tuple[str, int]],
+) -> str:
+    """A finding has `index`, `kind`, `probability` and `reason`. A chapter is its title and its first sentence."""
+    found = {finding.index: finding for finding in findings}
+    sentences = [_Sentence(at + 1, texts[at], value, found.get(at)) for at, value in enumerate(misfit)]
     stretch = math.ceil(len(sentences) / _MOST_POINTS)
     points = [
-        max(sentences[start : start + stretch], key=lambda sentence: sentence.misfit)
+        max(sentences[start : start + stretch], key=lambda sentence: (sentence.finding is not None, sentence.misfit))
         for start in range(0, len(sentences), stretch)
     ]
-    # The scale is ordinary stories' range at least, so that small wobbles stay small.
-    scale = [min(*ORDINARY.values(), *misfit), max(*ORDINARY.values(), *misfit)]
+    low = float(np.quantile([point.misfit for point in points], 0.05))
+    scale, ends = [low, max(low + _LEAST_RANGE, *misfit)], [*(start for _, start in chapters), len(sentences)][1:]
     return _render(
         "score.html",
         anchor="s" + hashlib.sha256(repr(texts).encode()).hexdigest()[:6],  # a notebook may show several reports
         count=len(sentences),
-        worst=[sentence for sentence in ranked[:_WORST_LISTED] if sentence.percentile >= WORTH_A_LOOK],
+        found=[sentences[index] for index in found],
+        chapters=[
+            (title, start + 1, sum(index in found for index in range(start, end)))
+            for (title, start), end in zip(chapters, ends, strict=True)
+        ],
         points=points,
         stretch=stretch,
         y=lambda value: round(float(np.interp(value, scale, [96, 4])), 1),
-        threshold=ORDINARY[WORTH_A_LOOK],
         paragraphs=[sentences[start:end] for start, end in pairwise(sorted({0, *paragraph_starts, len(sentences)}))],
     )
 

@@ -1,18 +1,21 @@
-"""A story's misfit as lines of text, coloured if they go to a terminal."""
+"""Results as lines of text."""
 
+import re
 from collections.abc import Sequence
 
-from rich.console import Console
 
-from tdvae_stories.report.shading import WORTH_A_LOOK, percentile
+def finding_line(place: tuple[str, int, int], kind: str, reason: str) -> str:
+    """As a compiler has it, so that an editor can jump to the place."""
+    return plain("{}:{}:{}: ".format(*place) + f"{kind}: {reason}")
 
-_STYLES = {99.0: "bold red", 97.0: "red", WORTH_A_LOOK: "yellow", 0.0: ""}
+
+def misfit_lines(sentences: Sequence[str], misfit: Sequence[float]) -> list[str]:
+    return [
+        "misfit  sentence",
+        *(plain(f"{value:6.2f}  {text}") for text, value in zip(sentences, misfit, strict=True)),
+    ]
 
 
-def print_score(sentences: Sequence[str], misfit: Sequence[float], coherence: float) -> None:
-    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-    console.print("misfit  sentence", style="dim")
-    for sentence, value in zip(sentences, misfit, strict=True):
-        style = next(style for least, style in _STYLES.items() if percentile(value) >= least)
-        console.print(f"{value:6.2f}  {sentence}", style=style)
-    console.print(f"\ncoherence {coherence:.2f}")
+def plain(text: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -26,6 +26,8 @@ class Evidence:
     """[S]: that the story runs on across it."""
     baseline: Tensor
     """[S]: low where nothing nearby follows it, which is a dead end."""
+    logits: Tensor
+    """[S, J]: `incoming` before it is set against chance, and so blind to later sentences."""
 
     def misfit(self, weights: ScoringConfig) -> Tensor:
         return (
@@ -66,6 +68,7 @@ def weigh_evidence(planner: Planner, vectors: Tensor) -> Evidence:
         regret=gain.masked_fill(~in_story, -torch.inf).logsumexp(1),
         bridge=_at(tables[:2][-1], place - 1, place + 1)[:, 0],  # a planner without jumps skips the sentence
         baseline=baseline[0, :, 0],
+        logits=torch.cat([_at(table, place - jump, place) for jump, table in enumerate(logits, 1)], -1),
     )
 
 
@@ -103,4 +106,3 @@ def _at(table: Tensor, belief: Tensor, sentence: Tensor) -> Tensor:
     count, column = table.shape[-2], sentence - belief + _REACH
     inside = (belief >= 0) & (belief < count) & (column >= 0) & (column <= 2 * _REACH)
     return table[..., belief.clamp(0, count - 1), column.clamp(0, 2 * _REACH)] * inside
-

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from tdvae_stories.models.critic.head import fault_odds
 from tdvae_stories.models.stack import Stack
+from tdvae_stories.scoring.in_context import InContext
 from tdvae_stories.scoring.repetition import cohesions, copied_shares
 
 _RECENT = 75  # sentences that a candidate should not repeat
@@ -27,6 +29,10 @@ class RankingSettings:
     """The weight of taking up the story's own names and things, in new words."""
     look_ahead: bool = False
     """Also compare a sentence with the jumpy predictions made at the points before it."""
+    critic: float = 0.0
+    """The weight of the critic's log-odds against a fault, where the model has a critic."""
+    link: float = 0.5
+    """The weight of GPT-2's log-probability of the text after a gap."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,8 @@ class StorySoFar:
     """How many of them were there before the search."""
     recent: Tensor
     """The latest sentences' vectors [S, E]."""
+    belief: Any
+    """[1, H], after the last sentence."""
     state: Any
     predictions: Tensor
     """[S, J, E], made after each of the last J sentences."""
@@ -65,16 +73,16 @@ class Ranker:
     def read(self, sentences: list[str]) -> StorySoFar:
         vectors, planner = self._embed(sentences), self._planner
         if not sentences:  # it expects the average sentence, which favours no candidate
-            return StorySoFar([], 0, vectors, None, vectors.new_zeros(1, planner.max_jump, planner.vector_width))
+            return StorySoFar([], 0, vectors, None, None, vectors.new_zeros(1, planner.max_jump, planner.vector_width))
         beliefs, state = planner.observe(vectors[None])
         predictions = planner.predict(beliefs[0, -planner.max_jump :])
-        return StorySoFar(sentences, len(sentences), vectors[-_RECENT:], state, predictions)
+        return StorySoFar(sentences, len(sentences), vectors[-_RECENT:], beliefs[:, -1], state, predictions)
 
     def extend(self, story: StorySoFar, sentence: str, vector: Tensor) -> StorySoFar:
         beliefs, state = self._planner.observe(vector[None, None], story.state)
         predictions = torch.cat([story.predictions, self._planner.predict(beliefs[0])])[-self._planner.max_jump :]
         recent = torch.cat([story.recent, vector[None]])[-_RECENT:]
-        return StorySoFar([*story.sentences, sentence], story.given, recent, state, predictions)
+        return StorySoFar([*story.sentences, sentence], story.given, recent, beliefs[:, -1], state, predictions)
 
     def scores(self, story: StorySoFar, texts: list[str], vectors: Tensor, to_go: int = 0) -> list[float]:
         """For `texts`, with their `vectors` [N, E]. `to_go` more sentences will come between them and `after`."""
@@ -88,11 +96,25 @@ class Ranker:
             scores = weights @ normalize(expected, dim=-1) @ normalize(vectors, dim=-1).T
             return (scores + self._lead_in(story, vectors, to_go)).tolist()
         scores = (weights @ self._planner.match(expected, vectors)).float() + self._lead_in(story, vectors, to_go)
-        scores -= self._repeating(story, texts, vectors)
+        scores += self._in_context(story, texts, vectors, to_go) - self._repeating(story, texts, vectors)
         if settings.cohesion:
             just_written = story.sentences[story.given :][-_JUST_WRITTEN:]
             scores += settings.cohesion * scores.new_tensor(cohesions(story.sentences[-_RECENT:], just_written, texts))
         return scores.tolist()
+
+    def _in_context(self, story: StorySoFar, texts: list[str], vectors: Tensor, to_go: int) -> Tensor:
+        """[N]. Only a gap's last sentence has to link to the very words that follow."""
+        settings, scores = self._settings, vectors.new_zeros(len(vectors))
+        critic, after = (
+            self._model.critic if settings.critic else None,
+            [] if to_go or not settings.link else self._after,
+        )
+        if critic or after:
+            reading = InContext(self._model, story.sentences, texts, after, critic)
+            scores += settings.link * reading.links()
+            if critic:
+                scores -= settings.critic * fault_odds(reading.verdicts(story.recent, vectors))
+        return scores
 
     def _repeating(self, story: StorySoFar, texts: list[str], vectors: Tensor) -> Tensor:
         """[N]. What a planner expects most is what was just said, so saying it again has to cost something."""
@@ -106,9 +128,13 @@ class Ranker:
         if not self._after:
             return vectors.new_zeros(len(vectors))
         planner, after = self._planner, self._after_vectors.float()
-        beliefs = torch.cat([planner.observe(vector.to(story.recent)[None, None], story.state)[0][0] for vector in vectors])
+        beliefs = torch.cat(
+            [planner.observe(vector.to(story.recent)[None, None], story.state)[0][0] for vector in vectors]
+        )
         distances = torch.arange(1, len(after) + 1, device=vectors.device)
-        predictions = planner.predict(beliefs)[:, (to_go + distances).clamp(max=planner.max_jump) - 1].float()  # [N, 3, E]
+        predictions = planner.predict(beliefs)[
+            :, (to_go + distances).clamp(max=planner.max_jump) - 1
+        ].float()  # [N, 3, E]
         if self._settings.score == "cosine":
             return torch.cosine_similarity(predictions, after, dim=-1) @ (1 / distances**2)
         # Against the story's other sentences, or a candidate would gain by making all of them likelier.

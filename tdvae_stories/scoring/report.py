@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tdvae_stories.report.page import score_fragment, whole_page
+from tdvae_stories.scoring.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -12,18 +13,20 @@ class Report:
     misfit: list[float]
     """One a sentence; higher fits worse."""
     coherence: float
-    """Higher is more coherent. It is a mean over the sentences, so length alone does not move it."""
+    """Higher is more coherent. It is a mean over the sentences, so length alone hardly moves it."""
     paragraph_starts: list[int] = field(default_factory=list, compare=False, repr=False)
+    findings: list[Finding] = field(default_factory=list, compare=False)
+    """The likeliest first."""
     text: str = field(default="", compare=False, repr=False)
     """What `spans` point into: the string that was passed, or the text of the file."""
     spans: list[tuple[int, int]] = field(default_factory=list, compare=False, repr=False)
     """Each sentence's start and end in `text`."""
-    percentiles: list[float] | None = field(default=None, compare=False, repr=False)
-    """The model's misfit in ordinary stories, which the page sets this story against."""
+    chapters: list[tuple[str, int]] = field(default_factory=list, compare=False, repr=False)
+    """Each chapter's title, and the index of its first sentence."""
 
     def to_html(self) -> str:
         """One self-contained page."""
         return whole_page("How the sentences fit", self._repr_html_())
 
     def _repr_html_(self) -> str:
-        return score_fragment(self.sentences, self.misfit, self.paragraph_starts)
+        return score_fragment(self.sentences, self.misfit, self.paragraph_starts, self.findings, self.chapters)

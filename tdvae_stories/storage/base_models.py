@@ -22,7 +22,11 @@ _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 
 
 def load_model(
-    name: str, kind: str = "AutoModelForCausalLM", revision: str | None = None, dtype: Any = torch.float32, **options: Any
+    name: str,
+    kind: str = "AutoModelForCausalLM",
+    revision: str | None = None,
+    dtype: Any = torch.float32,
+    **options: Any,
 ) -> BaseModel:
     """`kind` is a class of transformers. `revision` is one that `revision_of` gave, and another is an error."""
     import transformers

@@ -7,7 +7,7 @@ holds a whole model: the old one or the new.
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +32,8 @@ class FolderFormat:
     versions: Format
     holds: str
     """For messages, such as "a story model"."""
-    bundled: Collection[str]
+    bundled: Mapping[str, str]
+    """Each bundled model's folder, by its name."""
 
     def save(self, folder: Path, settings: Mapping[str, Any], files: Mapping[str, bytes], card: str) -> None:
         """`files` are named by role, such as weights.safetensors."""
@@ -75,7 +76,7 @@ class FolderFormat:
     def _locate(self, source: str | Path, revision: str | None) -> Path:
         folder = Path(source).expanduser()
         if isinstance(source, str) and source in self.bundled and not (folder / "config.json").exists():
-            return BUNDLED / source
+            return BUNDLED / self.bundled[source]
         if folder.is_dir():
             return folder
         if folder.exists():
@@ -102,7 +103,9 @@ def weights_file(weights: Mapping[str, Tensor], half: bool) -> dict[str, bytes]:
     # Copies, because cuDNN makes an LSTM's weights views of one buffer, which safetensors refuses.
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in weights.items()}
     if half:
-        copies = {name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in copies.items()}
+        # A variance is the difference of two moments, which 16 bits could wipe out.
+        rounded = [name for name, tensor in copies.items() if tensor.is_floating_point() and "moments" not in name]
+        copies |= {name: copies[name].half() for name in rounded}
     return {"weights.safetensors": safetensors.torch.save(copies)}
 
 

@@ -82,7 +82,9 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield prefix + name, value
 
 
-def check_values(settings: Any, choices: Mapping[str, Sequence[str]], least: Mapping[str, float], sections: tuple[str, ...] = ("",)) -> None:
+def check_values(
+    settings: Any, choices: Mapping[str, Sequence[str]], least: Mapping[str, float], sections: tuple[str, ...] = ("",)
+) -> None:
     """A number should be above 0, unless `least` or its name allows another value. `sections` are checked."""
     for key, setting in flatten(asdict(settings)):
         if not key.startswith(sections) or key.startswith("trainer.") or ".options." in key:

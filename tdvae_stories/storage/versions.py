@@ -30,9 +30,13 @@ class Format:
 
 
 def _add_scoring(model: Content) -> Content:
-    """In version 1, the score's weights and percentiles were the same for every model."""
-    weights = {"incoming_weight": 0.5, "dead_end_weight": 0.5, "bridge_weight": 0.8, "regret_weight": 0.5}
-    return model | {"scoring": weights | {"percentiles": [-3.3, -1.2, 0.1, 1.6, 3.0, 4.6, 5.8, 7.6]}}
+    """Version 1 had no critic, and the score's weights and percentiles were the same for every model."""
+    scoring = {
+        **{"incoming_weight": 0.5, "dead_end_weight": 0.5, "bridge_weight": 0.8, "regret_weight": 0.5},
+        "percentiles": [-3.3, -1.2, 0.1, 1.6, 3.0, 4.6, 5.8, 7.6],
+        "calibration": {"slope": 0.5, "intercept": -4.0, "threshold": 0.2, "upper_quartile": 1.6},
+    }
+    return model | {"scoring": scoring, "critic": {"enabled": False}}
 
 
 def _keep_starting_point(settings: Content) -> Content:

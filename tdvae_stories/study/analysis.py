@@ -20,12 +20,20 @@ class Rating:
     item: int | str
     system: str
     rater: str
-    interest: float
+    interest: float | None
     """Its rank, turned round as Han et al. have it: of five stories, the best gets 5."""
     coherence: float | None = None
     order: Sequence[str] | None = None
     """For each pair of neighbouring sentences: whether the first starts before or after the second, or vague."""
     requested: Sequence[str] | None = None
+    mark: float | None = None
+    """From 1 to 5."""
+    coherence_rank: float | None = None
+    fluency_rank: float | None = None
+    """Wilmot and Keller's other two rankings. The best is 1."""
+
+
+_OTHER_QUESTIONS = ("mark", "coherence_rank", "fluency_rank")
 
 
 def analyse(ratings: Sequence[Rating]) -> dict[str, Any]:
@@ -34,20 +42,45 @@ def analyse(ratings: Sequence[Rating]) -> dict[str, Any]:
     for rating in sorted(ratings, key=lambda rating: rating.system):
         by_system[rating.system].append(rating)
     return {
-        "systems": {system: _summary(own, len(by_system)) for system, own in by_system.items()},
-        "paired_tests": _paired_tests(by_system),
-        "krippendorff_alpha": _agreement(ratings),
+        "systems": {system: _summary(given, len(by_system)) for system, given in by_system.items()},
+        "paired_tests": _paired_tests(by_system, "interest"),
+        "krippendorff_alpha": _agreement(ratings, "interest"),
         "regression_of_interest": _regression(ratings),
+    } | {
+        question: {
+            "systems": {
+                system: _with_interval(list(_by_item(given, question).values())) for system, given in by_system.items()
+            },
+            "paired_tests": _paired_tests(by_system, question),
+            "krippendorff_alpha": _agreement(ratings, question),
+        }
+        for question in _OTHER_QUESTIONS
+        if _by_item(ratings, question)
     }
 
 
+def _by_item(ratings: Sequence[Rating], question: str) -> dict[int | str, float]:
+    """The mean over each item's raters."""
+    answers = defaultdict(list)
+    for rating in ratings:
+        if (answer := getattr(rating, question)) is not None:
+            answers[rating.item].append(answer)
+    return {item: fmean(values) for item, values in answers.items()}
+
+
+def _with_interval(values: Sequence[float]) -> dict[str, float | None]:
+    """`margin` is half the width of Student's 95% interval."""
+    margin = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else None
+    return {"mean": _mean(values), "margin": margin}
+
+
 def _summary(ratings: list[Rating], systems: int) -> dict[str, float | None]:
-    interest = fmean(rating.interest for rating in ratings)
+    interest = _mean([rating.interest for rating in ratings if rating.interest is not None])
     labels = [label for rating in ratings for label in rating.order or []]
     pairs = [pair for r in ratings if r.order and r.requested for pair in zip(r.requested, r.order, strict=True)]
     strict, relaxed = after_accuracy([asked for asked, _ in pairs], [label for _, label in pairs])
     return {
-        "mean_rank": systems + 1 - interest,
+        "mean_rank": None if interest is None else systems + 1 - interest,
         "mean_interest": interest,
         "mean_coherence": _mean([rating.coherence for rating in ratings if rating.coherence is not None]),
         "temporal_diversity": temporal_diversity(labels) if labels else None,
@@ -56,30 +89,31 @@ def _summary(ratings: list[Rating], systems: int) -> dict[str, float | None]:
     }
 
 
-def _paired_tests(by_system: dict[str, list[Rating]]) -> list[dict[str, Any]]:
+def _paired_tests(by_system: dict[str, list[Rating]], question: str) -> list[dict[str, Any]]:
     """Wilcoxon's signed ranks over items, each item's raters averaged, with Holm's correction."""
     from statsmodels.stats.multitest import multipletests
 
-    interest: dict[str, dict[int | str, list[float]]] = {system: defaultdict(list) for system in by_system}
-    for system, ratings in by_system.items():
-        for rating in ratings:
-            interest[system][rating.item].append(rating.interest)
+    answers = {system: means for system, ratings in by_system.items() if (means := _by_item(ratings, question))}
     tests: list[dict[str, Any]] = []
-    for (first, ours), (second, theirs) in combinations(interest.items(), 2):
-        gaps = [fmean(ours[item]) - fmean(theirs[item]) for item in ours if item in theirs]
+    for (first, ours), (second, theirs) in combinations(answers.items(), 2):
+        gaps = [ours[item] - theirs[item] for item in ours if item in theirs]
         p = float(stats.wilcoxon(gaps).pvalue) if any(gaps) else 1.0
-        tests.append({"first": first, "second": second, "items": len(gaps), "interest_gap": _mean(gaps), "p": p})
+        gap = dict(zip((f"{question}_gap", "margin"), _with_interval(gaps).values(), strict=True))
+        tests.append({"first": first, "second": second, "items": len(gaps), **gap, "p": p})
     corrected = multipletests([test["p"] for test in tests], method="holm")[1] if tests else []
     return [test | {"p_holm": float(p)} for test, p in zip(tests, corrected, strict=True)]
 
 
-def _agreement(ratings: Sequence[Rating]) -> float | None:
-    """Krippendorff's alpha on the ranks, as intervals. It needs stories with more than one rater."""
+def _agreement(ratings: Sequence[Rating], question: str) -> float | None:
+    """Krippendorff's alpha on the answers, as intervals. It needs stories with more than one rater."""
     from nltk.metrics.agreement import AnnotationTask
     from nltk.metrics.distance import interval_distance
 
+    ratings = [rating for rating in ratings if getattr(rating, question) is not None]
     raters = Counter((rating.item, rating.system) for rating in ratings)
-    shared = [(r.rater, repr((r.item, r.system)), r.interest) for r in ratings if raters[r.item, r.system] > 1]
+    shared = [
+        (r.rater, repr((r.item, r.system)), getattr(r, question)) for r in ratings if raters[r.item, r.system] > 1
+    ]
     return AnnotationTask(shared, interval_distance).alpha() if len({value for *_, value in shared}) > 1 else None
 
 
@@ -92,7 +126,7 @@ def _regression(ratings: Sequence[Rating]) -> dict[str, dict[str, float]] | None
         [
             [rating.interest, 1, rating.coherence, temporal_diversity(rating.order), rating.order.count("after")]
             for rating in ratings
-            if rating.order and rating.coherence is not None
+            if rating.order and rating.coherence is not None and rating.interest is not None
         ]
     )
     if len(rows) <= len(names) or np.linalg.matrix_rank(rows[:, 1:]) < len(names):

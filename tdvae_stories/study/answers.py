@@ -3,56 +3,75 @@
 import json
 import math
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
+from tdvae_stories.storage.versions import STUDY_KEY
 from tdvae_stories.study.analysis import Rating
-from tdvae_stories.study.export import KEY_VERSION
+from tdvae_stories.study.export import QUESTIONS, RANKINGS
 from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.records import csv_records
+from tdvae_stories.text.records import csv_records, field_name
 from tdvae_stories.text.time_order import check_labels
 
 _PLATFORM_PREFIX = re.compile(r"^(?:input|answer)\.")  # Mechanical Turk's
 
 
 def read_answers(answers: str | Path, key: str | Path, encoding: str = "utf-8") -> list[Rating]:
-    """One row is one rater's answers to one item. Rows without any are passed over."""
+    """One row is one rater's answers to one item. Empty rows are passed over, and rejected ones with a warning."""
     items, file = _read_key(Path(key)), TextFile(Path(answers), encoding)
-    ratings, seen = [], set()
+    ratings, seen, rejected = [], set(), 0
     for number, cells in csv_records(
         file, lambda names: "item" in names or "input.item" in names, "a column called item"
     ):
         row = {_PLATFORM_PREFIX.sub("", name): cell for name, cell in cells.items() if cell}
+        if row.get("assignmentstatus", "").lower() == "rejected":
+            rejected += 1
+            continue
         name, rater = row.get("item", "").lower(), row.get("rater") or row.get("workerid") or f"line {number}"
         try:
             if name not in items:
                 raise ValueError(f"the item {name!r} is not in {key}")
-            own = _ratings(row, items[name], rater)
-            if own and (name, rater) in seen:
+            given = _ratings(row, items[name], rater)
+            if given and (name, rater) in seen:
                 raise ValueError(f"the rater {rater!r} answers {name} a second time")
         except ValueError as error:
             raise file.error(number, str(error)) from None
-        seen.update([(name, rater)] if own else [])
-        ratings += own
+        seen.update([(name, rater)] if given else [])
+        ratings += given
     if not ratings:
-        raise ValueError(f"{answers} holds no answers: expected rank_A, rank_B and so on")
+        raise ValueError(f"{answers} holds no answers: expected rank_A or mark_A, and so on")
+    if rejected:
+        warnings.warn(f"rejected assignments left out: {rejected}", stacklevel=2)
     return ratings
 
 
 def _ratings(row: dict[str, str], item: dict[str, Any], rater: str) -> list[Rating]:
-    if not any(name.startswith(("rank", "coherence", "order")) for name in row):
-        return []
-    ratings, count = [], len(item["systems"])
-    for letter, system in item["systems"].items():
-        rank, coherence, order = (row.get(question + letter.lower(), "") for question in ("rank", "coherence", "order"))
+    cells = {
+        (question, letter): row.get(field_name(question + letter), "")
+        for question in QUESTIONS
+        for letter in item["systems"]
+    }
+    answered, ratings, count = {question for (question, _), cell in cells.items() if cell}, [], len(item["systems"])
+    if answered and not answered & {*RANKINGS, "mark"}:
+        answered.add("rank")  # so that the error names a column
+
+    def number(question: str, letter: str, most: int) -> float | None:
+        return _number(f"{question}_{letter}", cells[question, letter], 1, most) if question in answered else None
+
+    for letter, system in item["systems"].items() if answered else ():
+        rank, coherence = number("rank", letter, count), cells["coherence", letter]
         rating = Rating(
             item=item["index"],
             system=system,
             rater=rater,
-            interest=count + 1 - _number(f"rank_{letter}", rank, 1, count),
+            interest=None if rank is None else count + 1 - rank,
             coherence=_number(f"coherence_{letter}", coherence, 0, 1) if coherence else None,
-            order=check_labels(re.findall(r"\w+", order)) or None,
+            order=check_labels(re.findall(r"\w+", cells["order", letter])) or None,
             requested=item["requested"],
+            mark=number("mark", letter, 5),
+            coherence_rank=number("coherence_rank", letter, count),
+            fluency_rank=number("fluency_rank", letter, count),
         )
         if rating.order and rating.requested and len(rating.order) != len(rating.requested):
             raise ValueError(f"order_{letter} should have {len(rating.requested)} labels, not {len(rating.order)}")
@@ -73,6 +92,6 @@ def _read_key(path: Path) -> dict[str, Any]:
         key = json.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError:
         key = None
-    if not isinstance(key, dict) or key.get("format_version") != KEY_VERSION:
-        raise ValueError(f"{path} is not a study's key of format version {KEY_VERSION}")
-    return key["items"]
+    if not isinstance(key, dict) or "items" not in key:
+        raise ValueError(f"{path} is not a study's key")
+    return STUDY_KEY.upgraded(key, key.get("format_version"), str(path))["items"]

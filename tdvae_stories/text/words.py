@@ -1,6 +1,9 @@
 """Words and n-grams, for counting."""
 
 import re
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 _WORD = re.compile(r"\w+(?:'\w+)*")
 
@@ -17,5 +20,5 @@ def content_words(text: str) -> set[str]:
     return {stem for stem in stems if len(stem) > 2 and stem not in STOP_WORDS}
 
 
-def ngrams(items: list[str], size: int) -> list[tuple[str, ...]]:
+def ngrams(items: list[Item], size: int) -> list[tuple[Item, ...]]:
     return [tuple(items[start : start + size]) for start in range(len(items) - size + 1)]

@@ -22,10 +22,14 @@ class DataConfig:
     """Each corpus's share of the batches. null is in proportion to size."""
     max_stories: int | None = None
     """Read only this many from the start of each corpus."""
+    sampled_share: list[float] | None = None
+    """Train on only this share of each corpus, drawn from all over it. null is all of each."""
     exclude: list[str] = field(default_factory=list)
     """Corpora to report on later: stories that share a prompt or long sentences with theirs are left out."""
     pairs: list[str] = field(default_factory=list)
     """SNLI-style JSON Lines or ATOMIC's CSV, for the encoder's sentence-pair task."""
+    forgers: list[str] = field(default_factory=lambda: ["openai-community/gpt2"])
+    """Causal models whose samples the critic learns to spot, beside those of the model's own GPT-2."""
     split_seed: int = 0
     """Seeds the 80/10/10 split, apart from `seed` so that all runs hold out the same stories."""
     block_sentences: int = 100
@@ -68,9 +72,9 @@ class RunConfig:
 @dataclass
 class TrainingConfig(RunConfig):
     parts: list[str] = field(default_factory=lambda: list(PARTS))
-    """What trains. A frozen backbone and a memory that is not enabled are passed over."""
+    """What trains. A frozen backbone and a memory that is not enabled are passed over. `[critic]` trains that alone."""
     start_from: str | None = None
-    """A saved model. Its settings are the base for yours, and its weights stay unless their shape or meaning changes."""
+    """A saved model. Its settings are the base for yours, and its weights stay wherever they still fit."""
     backbone_learning_rate: float | None = 5e-5
     """null is `learning_rate`."""
 
@@ -89,7 +93,11 @@ class Config(ModelConfig):
 
     def check(self) -> None:
         super().check()
-        check_values(self, {"training.parts": PARTS, **RUN_CHOICES}, _LEAST, sections=("data", "training", "seed"))
+        check_values(
+            self, {"training.parts": (*PARTS, "critic"), **RUN_CHOICES}, _LEAST, sections=("data", "training", "seed")
+        )
+        if "critic" in self.training.parts and (self.training.parts != ["critic"] or not self.critic.enabled):
+            raise ValueError("the critic trains alone, over a finished model: use `tdvae-stories train-critic`")
 
 
 def load_config(path: str | Path | None = None, overrides: Sequence[str] = ()) -> Config:
@@ -97,5 +105,5 @@ def load_config(path: str | Path | None = None, overrides: Sequence[str] = ()) -
     layers = read_layers(path, overrides)
     config = merge_layers(Config, layers)
     named = {key for layer in layers for key in layer.get("overridden", dict(flatten(layer)))}
-    config.overridden = sorted(key for key in named if key.startswith((*PARTS, "scoring")))
+    config.overridden = sorted(key for key in named if key.startswith((*PARTS, "scoring", "critic")))
     return config

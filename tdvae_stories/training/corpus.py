@@ -60,8 +60,10 @@ class Corpus:
     def __getitem__(self, row: int) -> Block:
         return Block(*(self._rows.cell(row, name).as_py() for name in ("sentences", "ends_story", "label", "premise")))
 
-    def rows(self, split: str) -> np.ndarray:
-        return np.flatnonzero(self._splits == SPLITS.index(split))
+    def rows(self, split: str, share: float | None = None) -> np.ndarray:
+        """All of a split, or a sample that is the start of any larger one."""
+        rows = np.flatnonzero(self._splits == SPLITS.index(split))
+        return rows if share is None else np.random.default_rng(0).permutation(rows)[: math.ceil(share * len(rows))]
 
 
 def prepare_stories(source: CorpusSource, config: DataConfig) -> Path:
@@ -92,7 +94,9 @@ def content_hash(source: CorpusSource | str) -> str:
 
 def _story_rows(source: CorpusSource, config: DataConfig) -> Iterator[dict[str, Any]]:
     held_out = HeldOut(chain.from_iterable(read_stories(path, encoding=config.encoding) for path in config.exclude))
-    stories = source if isinstance(source, list) else read_stories(source, format=config.format, encoding=config.encoding)
+    stories = (
+        source if isinstance(source, list) else read_stories(source, format=config.format, encoding=config.encoding)
+    )
     for story in track(islice(stories, config.max_stories), f"Reading {_name(source)}"):
         if story in held_out:
             continue

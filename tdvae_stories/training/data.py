@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytorch_lightning as pl
 
 from tdvae_stories.text import Story
@@ -15,7 +16,6 @@ from tdvae_stories.text.splits import SPLITS
 from tdvae_stories.training.batches import Batch, Mixture, Source
 from tdvae_stories.training.config import Config
 from tdvae_stories.training.corpus import Corpus, CorpusSource, content_hash, prepare_pairs, prepare_stories
-from tdvae_stories.training.features import Features
 from tdvae_stories.training.loaders import Loader, attached_trainer, held_out_loader, training_loader
 from tdvae_stories.training.module import BATCH_KINDS, StoryModule
 from tdvae_stories.training.text_windows import cut_window
@@ -37,9 +37,12 @@ class StoryDataModule(pl.LightningDataModule):
         self.config, self.corpora = config, corpus_sources(corpora)
         for path in config.data.pairs + config.data.exclude:
             story_files(path)
-        weights = config.data.weights
-        if weights is not None and (len(weights) != len(self.corpora) or not any(weights)):
-            raise ValueError(f"data.weights should give a share to each of the {len(self.corpora)} corpora: {weights}")
+        for name in ("weights", "sampled_share"):
+            shares = getattr(config.data, name)
+            if shares is not None and (len(shares) != len(self.corpora) or not any(shares)):
+                raise ValueError(
+                    f"data.{name} should give a share to each of the {len(self.corpora)} corpora: {shares}"
+                )
 
     def content_hashes(self) -> list[str]:
         """A run records these, to resume only on the same data."""
@@ -57,7 +60,12 @@ class StoryDataModule(pl.LightningDataModule):
     def train_dataloader(self) -> Loader:
         trainer = attached_trainer(self)
         mixtures = [self._mixture(kind, "train") for kind in self._module.batch_kinds]
-        story_batches = sum(math.ceil(len(corpus.rows("train")) / self._story_batch(corpus)) for corpus in self._stories)
+        for mixture in mixtures:
+            for source in mixture.sources:
+                source.fill_cache()
+        story_batches = sum(
+            math.ceil(len(rows) / self._story_batch(corpus)) for corpus, rows in self._rows("story", "train")
+        )
         length = self.config.training.batches_per_epoch or math.ceil(story_batches / trainer.world_size) * len(mixtures)
 
         def batch_at(place: int) -> Batch:
@@ -75,14 +83,23 @@ class StoryDataModule(pl.LightningDataModule):
     def _held_out(self, split: str) -> Loader:
         count = self.config.training.validation_batches
         kinds = self._module.batch_kinds if count else []
-        places = [place for kind in kinds for place in self._mixture(kind, split).first(count)]
-        return held_out_loader(attached_trainer(self), [partial(source.batch, number) for source, number in places])
+        makers = []
+        for source, batches in (pair for kind in kinds for pair in self._mixture(kind, split).first(count)):
+            source.fill_cache(batches)
+            makers += [partial(source.batch, number) for number in range(batches)]
+        return held_out_loader(attached_trainer(self), makers)
+
+    def _rows(self, kind: str, split: str) -> list[tuple[Corpus, np.ndarray]]:
+        if kind == "pairs":
+            return [(corpus, corpus.rows(split)) for corpus in self._pairs]
+        shares: Sequence[float | None] = self.config.data.sampled_share or [None for _ in self._stories]
+        return [(corpus, corpus.rows(split, share)) for corpus, share in zip(self._stories, shares, strict=True)]
 
     def _mixture(self, kind: str, split: str) -> Mixture:
         data, seed = self.config.data, [self.config.seed, BATCH_KINDS.index(kind), SPLITS.index(split)]
         sources = [
-            Source(kind, corpus, corpus.rows(split), seed=[*seed, number], **self._options(kind, split, corpus))
-            for number, corpus in enumerate(self._pairs if kind == "pairs" else self._stories, 1)
+            Source(kind, corpus, rows, seed=[*seed, number], **self._options(kind, split, corpus))
+            for number, (corpus, rows) in enumerate(self._rows(kind, split), 1)
         ]
         sizes = [float(source.corpus.lengths[source.rows].sum()) for source in sources]
         return Mixture(sources, data.weights if data.weights and kind != "pairs" else sizes, seed)
@@ -91,13 +108,14 @@ class StoryDataModule(pl.LightningDataModule):
         data, module = self.config.data, self._module
         if kind == "pairs":
             return {"batch_size": data.pair_batch}
-        if kind == "story":
-            cached = module.cached_features if split != "test" else None
-            features = Features(corpus, corpus.rows(split), module.model, cached) if cached else None
-            return {"batch_size": self._story_batch(corpus), "features": features}
+        if kind in ("story", "faults"):
+            return {"batch_size": self._story_batch(corpus), "feature": module.cached_feature(split)}
         backbone = module.model.backbone
         hints = backbone.config.hints and kind == "language_model" and split == "train"  # perplexity is of plain text
-        return {"batch_size": data.text_batch, "cut": partial(cut_window, backbone.tokenizer, module.window_size, hints)}
+        return {
+            "batch_size": data.text_batch,
+            "cut": partial(cut_window, backbone.tokenizer, module.window_size, hints),
+        }
 
     def _story_batch(self, corpus: Corpus) -> int:
         return self.config.data.story_batch * self.config.data.block_sentences // int(corpus.lengths.max())

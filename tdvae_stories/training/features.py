@@ -1,73 +1,71 @@
-"""What frozen layers make of a corpus, computed once: token states, or a frozen encoder's vectors.
-
-They can take hours, so they are kept in shards that are named by their sentences. A run that is killed keeps its whole
-shards, ranks share the work, and a longer prefix of a corpus reuses the shards of a shorter one.
-"""
+"""The features that training caches: a frozen model's token states, a frozen encoder's vectors, and planted faults."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pyarrow as pa
 import torch
 from torch import Tensor
 
 from tdvae_stories.models.encoders.quick_thoughts import QuickThoughts
 from tdvae_stories.models.precision import inference
 from tdvae_stories.models.stack import Stack
-from tdvae_stories.report.progress import track
-from tdvae_stories.training.arrow_cache import MappedRows, cache_path, write_once
-from tdvae_stories.training.corpus import Corpus
+from tdvae_stories.storage.base_models import revision_of
+from tdvae_stories.training.arrow_cache import MappedRows
+from tdvae_stories.training.config import Config
+from tdvae_stories.training.shards import Blocks, Feature, Tensors, read_tensors
 
-_SCHEMA = pa.schema({"values": pa.large_list(pa.float16()), "sizes": pa.list_(pa.int32())})
-_SHARD_SENTENCES = 4000
-_OPEN_SHARDS = 200  # each holds a file descriptor
+_CLEAN_SHARES = {"train": 0.1, "validation": 0.5, "test": 0.5}  # the threshold is fixed on clean stories
 
 
-class Features:
-    """The `kind` (states or vectors) of some of a corpus's rows. It computes those that are not on disk yet."""
+def token_states(model: Stack) -> Feature:
+    def compute(blocks: Blocks) -> Iterator[Tensors]:
+        assert isinstance(model.encoder, QuickThoughts)
+        with inference(model):
+            states = model.encoder.source(list(chain.from_iterable(blocks)))
+        for rows in _by_block(blocks):
+            yield {"states": torch.cat(states[rows]).half(), "lengths": torch.tensor(list(map(len, states[rows])))}
 
-    def __init__(self, corpus: Corpus, rows: np.ndarray, model: Stack, kind: str) -> None:
-        self._corpus, self._model = corpus, model
-        self._fingerprints = {"vectors": model.vectors_fingerprint(), "states": model.states_fingerprint()}
-        numbers = corpus.lengths[rows].cumsum() // _SHARD_SENTENCES
-        shards = {self._path(kind, shard): shard for number in np.unique(numbers) for shard in [rows[numbers == number]]}
-        for wait in (False, True):  # first the shards that no other rank is at
-            for path in track([path for path in shards if not path.exists()], f"Computing {kind}"):
-                write_once(path, _SCHEMA, partial(self._computed, kind, shards[path]), wait)
-        self._places = {row: (path, at) for path, shard in shards.items() for at, row in enumerate(shard.tolist())}
-        self._open = lru_cache(_OPEN_SHARDS)(MappedRows)
+    return Feature("states", model.states_fingerprint(), compute)
 
-    def __getitem__(self, row: int) -> list[Tensor]:
-        """For each sentence of a block: its states [T, H], or its vector [1, E]."""
-        path, place = self._places[row]
-        return _read(self._open(path), place)
 
-    def _path(self, kind: str, rows: np.ndarray) -> Path:
-        sentences = [self._corpus[row].sentences for row in rows.tolist()]
-        return cache_path(str(self._corpus.path.parent), kind, [self._fingerprints[kind], sentences])
+def states_by_sentence(block: Tensors) -> list[Tensor]:
+    return list(block["states"].split(block["lengths"].tolist()))
 
-    def _computed(self, kind: str, rows: np.ndarray) -> Iterator[dict[str, Any]]:
-        model, blocks = self._model, [self._corpus[row].sentences for row in rows.tolist()]
+
+def sentence_vectors(model: Stack, folder: Path) -> Feature:
+    """From the token states in `folder`, where an earlier stage left them."""
+    states_feature = token_states(model)
+
+    def compute(blocks: Blocks) -> Iterator[Tensors]:
         sentences, encoder = list(chain.from_iterable(blocks)), model.encoder
         with inference(model):
-            if isinstance(encoder, QuickThoughts) and kind == "states":
-                features = iter(encoder.source(sentences))
-            elif isinstance(encoder, QuickThoughts) and (path := self._path("states", rows)).exists():
+            if isinstance(encoder, QuickThoughts) and (path := states_feature.path(folder, blocks)).exists():
                 shard = MappedRows(path)
-                states = [tensor.to(model.device) for place in range(len(rows)) for tensor in _read(shard, place)]
-                features = iter(encoder.standardise(encoder.pool(states))[:, None])
+                states = [
+                    rows for place in range(len(blocks)) for rows in states_by_sentence(read_tensors(shard, place))
+                ]
+                vectors = encoder.standardise(encoder(sentences, [rows.to(model.device) for rows in states]))
             else:
-                features = iter(model.embed(sentences)[:, None])
-        for block in blocks:
-            tensors = list(islice(features, len(block)))
-            yield {"values": torch.cat(tensors).flatten().half().cpu().numpy(), "sizes": list(map(len, tensors))}
+                vectors = model.embed(sentences)
+        return ({"vectors": vectors[rows].half()} for rows in _by_block(blocks))
+
+    return Feature("vectors", model.vectors_fingerprint(), compute)
 
 
-def _read(shard: MappedRows, place: int) -> list[Tensor]:
-    sizes = shard.cell(place, "sizes").as_py()
-    values = torch.from_numpy(shard.cell(place, "values").values.to_numpy().copy())
-    return list(values.view(sum(sizes), -1).split(sizes))
+def planted_faults(model: Stack, config: Config, split: str) -> Feature:
+    from tdvae_stories.training.critic.examples import RULES_VERSION, ExampleMaker  # it needs the `critic` extra
+
+    assert model.critic is not None
+    forgers, make = config.data.forgers, ExampleMaker(model, config.data.forgers, _CLEAN_SHARES[split], config.seed)
+
+    def compute(blocks: Blocks) -> list[Tensors]:
+        with inference(model):
+            return list(make(blocks))
+
+    readers = [model.fingerprint(["backbone"]), model.vectors_fingerprint(), model.critic.layers]
+    return Feature("faults", [*readers, list(map(revision_of, forgers)), split, config.seed, RULES_VERSION], compute)
+
+
+def _by_block(blocks: Blocks) -> Iterator[slice]:
+    return (slice(start, end) for start, end in pairwise(accumulate(map(len, blocks), initial=0)))

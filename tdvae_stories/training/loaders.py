@@ -34,7 +34,8 @@ def training_loader(trainer: pl.Trainer, length: int, batch_at: Callable[[int], 
         # The place is Lightning's own count, read as late as possible: a resumed run restores it after `iter`.
         progress = trainer.fit_loop.epoch_loop.batch_progress
         while progress.current.ready < length:
-            yield batch_at((0 if trainer.overfit_batches else trainer.current_epoch) * length + progress.current.ready)
+            epoch = 0 if trainer.overfit_batches else trainer.current_epoch  # type: ignore[attr-defined]
+            yield batch_at(epoch * length + progress.current.ready)
 
     return Loader(batches, length)
 
@@ -44,9 +45,9 @@ def held_out_loader(trainer: pl.Trainer, makers: Sequence[Callable[[], Any]]) ->
     length = max(1, math.ceil(len(makers) / trainer.world_size))
 
     def batches() -> Iterator[Any]:
-        own = makers[trainer.global_rank :: trainer.world_size]
-        yield from (make() for make in own)
-        yield from [None] * (length - len(own))
+        share = makers[trainer.global_rank :: trainer.world_size]
+        yield from (make() for make in share)
+        yield from [None] * (length - len(share))
 
     return Loader(batches, length)
 

@@ -66,7 +66,9 @@ class LossModule(pl.LightningModule):
             self.log(name, mean, prog_bar=True, batch_size=1)
 
     def predict_step(self, *_: Any, **__: Any) -> None:
-        raise TypeError("a training module has nothing to predict: use `module.model`, as in `module.model.score(text)`")
+        raise TypeError(
+            "a training module has nothing to predict: use `module.model`, as in `module.model.score(text)`"
+        )
 
     def validation_step(self, batch: Any, batch_idx: int) -> None:
         if batch is not None:

@@ -12,6 +12,7 @@ from tdvae_stories.models.planners.tdvae import TDVAE
 from tdvae_stories.models.ragged import pad_blocks
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.training.batches import Batch
+from tdvae_stories.training.features import states_by_sentence
 from tdvae_stories.training.pair_classifier import PairClassifier
 from tdvae_stories.training.text_windows import spell_window
 
@@ -20,8 +21,9 @@ def story_losses(model: Stack, batch: Batch, parts: Collection[str]) -> dict[str
     lengths, encoder = [len(block.sentences) for block in batch.blocks], model.encoder
     losses: dict[str, Tensor] = {}
     if "encoder" in parts:
-        if isinstance(encoder, QuickThoughts) and batch.features:
-            raw = encoder.pool(batch.features)
+        if isinstance(encoder, QuickThoughts):
+            states = [rows for block in batch.features or [] for rows in states_by_sentence(block)]
+            raw = encoder(_sentences(batch), states, learns_moments=encoder.training)
         else:
             raw = encoder(_sentences(batch)).to(model.device)
         losses |= encoder.loss(raw, torch.tensor(lengths, device=raw.device))
@@ -30,7 +32,7 @@ def story_losses(model: Stack, batch: Batch, parts: Collection[str]) -> dict[str
         # Detached, or the planner would teach the encoder to make every sentence easy to predict.
         vectors = encoder.standardise(raw.detach())
     elif batch.features:
-        vectors = torch.cat(batch.features).to(encoder.standardise.moments)
+        vectors = torch.cat([block["vectors"] for block in batch.features]).to(encoder.standardise.moments)
     else:
         vectors = model.embed(_sentences(batch))
     if "planner" in parts:

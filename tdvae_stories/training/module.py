@@ -1,22 +1,28 @@
 """The Lightning module that trains the stack."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
+from pathlib import Path
 from typing import Any, Self
 
 from torch import Tensor, nn
 
-from tdvae_stories.training.config import Config
+from tdvae_stories.models.critic.head import fault_odds
 from tdvae_stories.models.encoders.quick_thoughts import QuickThoughts
 from tdvae_stories.models.stack_folder import check_trusted
 from tdvae_stories.storage.settings import settings_from
-from tdvae_stories.training import losses
+from tdvae_stories.training import features, losses
 from tdvae_stories.training.batches import Batch
-from tdvae_stories.training.loss_module import LossModule
+from tdvae_stories.training.calibration import fit_calibration
+from tdvae_stories.training.config import Config
+from tdvae_stories.training.critic.loss import critic_losses
+from tdvae_stories.training.loss_module import LossModule, from_all_ranks
 from tdvae_stories.training.pair_classifier import PairClassifier
+from tdvae_stories.training.shards import Feature
 from tdvae_stories.training.stages import starting_model, trained_parts
 
-BATCH_KINDS = ("story", "language_model", "memory", "pairs")
+BATCH_KINDS = ("story", "language_model", "memory", "pairs", "faults")
 
 
 class StoryModule(LossModule):
@@ -28,6 +34,7 @@ class StoryModule(LossModule):
         super().__init__()
         settings = settings_from(Config, config)
         self._start_from = settings.training.start_from
+        self._misfits: dict[str, list[float]] = {"clean": [], "faulty": []}
         self._build(settings)
         self.save_hyperparameters({"config": asdict(self.config)})  # plain values, for `weights_only` loading
 
@@ -68,19 +75,22 @@ class StoryModule(LossModule):
             "language_model": "backbone" in self.parts,
             "memory": "memory" in self.parts,
             "pairs": "encoder" in self.parts and self.pair_classifier is not None,
+            "faults": "critic" in self.parts,
         }
         return [kind for kind in BATCH_KINDS if wanted[kind]]
 
-    @property
-    def cached_features(self) -> str | None:
-        """What story batches can bring ready-made: states, vectors or nothing."""
-        model = self.model
-        if not self.config.data.cache_features or ("backbone" in self.parts and model.reads_tuned_states):
+    def cached_feature(self, split: str) -> Feature | None:
+        """What batches of stories can bring ready-made."""
+        model, data = self.model, self.config.data
+        if "critic" in self.parts:
+            return features.planted_faults(model, self.config, split)
+        if not data.cache_features or ("backbone" in self.parts and model.reads_tuned_states):
             return None
         if "encoder" not in self.parts:
-            return "vectors"
-        reads_embeddings = self.config.backbone.layer == 0 and not self.config.encoder.source  # quicker to look up
-        return "states" if isinstance(model.encoder, QuickThoughts) and not reads_embeddings else None
+            return features.sentence_vectors(model, Path(data.cache_dir))
+        encoder = self.config.encoder  # embeddings are quicker to look up
+        reads_states = not encoder.skips_states and (encoder.source or self.config.backbone.layer != 0)
+        return features.token_states(model) if isinstance(model.encoder, QuickThoughts) and reads_states else None
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -95,8 +105,33 @@ class StoryModule(LossModule):
             return losses.language_model_losses(self.model, batch, self.window_size)
         if batch.kind == "memory":
             return losses.memory_losses(self.model, batch, self.window_size)
+        if batch.kind == "faults":
+            return self._critic_losses(batch)
         assert self.pair_classifier is not None
         return losses.pair_losses(self.model, batch, self.pair_classifier)
+
+    def _critic_losses(self, batch: Batch) -> dict[str, Tensor]:
+        examples = batch.features or []
+        terms, verdicts = critic_losses(self.model, examples)
+        for example, verdict in zip(examples, verdicts if not self.training else [], strict=False):
+            misfit, is_faulty = fault_odds(verdict.sentences), example["labels"] > 0
+            self._misfits["faulty"] += misfit[is_faulty].tolist()
+            self._misfits["clean"] += [] if is_faulty.any() else misfit.tolist()
+        return terms
+
+    def on_validation_epoch_start(self) -> None:
+        self._misfits = {"clean": [], "faulty": []}
+
+    def on_validation_epoch_end(self) -> None:
+        """A critic is calibrated at each validation, so that every checkpoint holds one that is ready to use."""
+        super().on_validation_epoch_end()
+        if "critic" in self.parts and (critic := self.model.critic):
+            ranks = from_all_ranks(self.trainer, self._misfits)
+            clean, faulty = (sorted(value for rank in ranks for value in rank[side]) for side in ("clean", "faulty"))
+            if clean and faulty:
+                critic.fitted.copy_(critic.fitted.new_tensor(astuple(fit_calibration(clean, faulty))))
+            else:
+                warnings.warn("too few stories are held out to calibrate the critic's probabilities", stacklevel=2)
 
     def weights_by_rate(self) -> list[tuple[list[nn.Parameter], float]]:
         ((weights, rate),), backbone = super().weights_by_rate(), set(self.model.backbone.parameters())

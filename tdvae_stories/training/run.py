@@ -25,7 +25,7 @@ _LOCK = ".lock"
 def train(
     module_class: Callable[[Any], LossModule], config: Any, data: Any, folder: Path, resume: bool = False
 ) -> dict[str, float] | None:
-    """Train into `folder`, on a data module that has `content_hashes`. The first rank returns the last logged values."""
+    """Train into `folder`, on a data module that has `content_hashes`. The first rank returns the last metrics."""
     hashes, checkpoint = data.content_hashes(), folder / "last.ckpt"
     keeper = RunKeeper(folder, config, hashes)
     trainer = build_trainer(config.trainer, folder, keeper)

@@ -69,7 +69,9 @@ class RunKeeper(Checkpoint):
         if trainer.is_last_batch:
             self._save_or_stop(trainer, is_due=True)
 
-    def on_save_checkpoint(self, trainer: pl.Trainer, pl_module: pl.LightningModule, checkpoint: dict[str, Any]) -> None:
+    def on_save_checkpoint(
+        self, trainer: pl.Trainer, pl_module: pl.LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
         self._checkpoint = checkpoint  # every rank builds it, but Lightning writes only the first's
 
     def on_exception(self, trainer: pl.Trainer, pl_module: pl.LightningModule, exception: BaseException) -> None:

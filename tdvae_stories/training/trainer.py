@@ -24,7 +24,7 @@ def build_trainer(settings: dict[str, Any], folder: Path, keeper: RunKeeper) -> 
         if not _is_of_type(value, types[name]):
             raise ValueError(f"bad setting trainer.{name}: Lightning's Trainer does not take {value!r} there")
     # Lightning would take every GPU, which multiplies the batch, or a Mac's, which is untested.
-    defaults = {"accelerator": "cuda" if torch.cuda.is_available() else "cpu", "devices": 1}
+    defaults: dict[str, Any] = {"accelerator": "cuda" if torch.cuda.is_available() else "cpu", "devices": 1}
     defaults |= {"default_root_dir": folder, "logger": CSVLogger(folder, name="logs"), "log_every_n_steps": 1}
     arguments: dict[str, Any] = defaults | {"num_sanity_val_steps": 0, "enable_model_summary": False} | settings
     bars = [_ProgressOnStderr()] if settings.get("enable_progress_bar", True) else []
@@ -33,7 +33,7 @@ def build_trainer(settings: dict[str, Any], folder: Path, keeper: RunKeeper) -> 
         if (max_time := arguments.pop("max_time", None)) is not None:
             keeper.seconds_allowed = Timer(max_time).time_remaining()
         return pl.Trainer(**arguments, callbacks=[keeper, *bars], plugins=[AtomicCheckpointIO()])
-    except (MisconfigurationException, ValueError, TypeError) as error:
+    except (MisconfigurationException, ValueError, TypeError, ImportError) as error:
         given = ", ".join(f"trainer.{name}={value}" for name, value in settings.items())
         raise ValueError(f"bad setting among {given}: {error}") from None
 

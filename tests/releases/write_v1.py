@@ -8,6 +8,7 @@ Every path in them is relative, so a test copies the folder and works inside it.
 
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -157,6 +158,8 @@ if __name__ == "__main__":
     folder.mkdir()
     os.chdir(folder)
     tiny.write_gpt2(GPT2)
+    # Without dropout, a resumed run does not depend on how a later release batches its sentences.
+    (GPT2 / "config.json").write_text(re.sub(r'(_pdrop": )0.1', r"\g<1>0.0", (GPT2 / "config.json").read_text()))
     tiny.write_corpus(Path("stories.jsonl"), 30)
     expected |= write_models() | write_runs() | write_flashback_files() | write_benchmark_files()
     assert load_config("config.yaml").backbone.tuning == "lora"
@@ -165,7 +168,7 @@ if __name__ == "__main__":
         shutil.rmtree(name)
     for name in ("pairs.jsonl", "tasks.csv"):
         Path(name).unlink()
-    for manifest in Path().glob("*/config.json"):
+    for manifest in (*Path().glob("*/config.json"), *Path().rglob("hparams.yaml")):
         manifest.write_text(manifest.read_text().replace(f"{folder}/", ""))
     checkpoint = torch.load("adapted-run/last.ckpt")
     checkpoint["hyper_parameters"]["config"]["backbone"]["name"] = "gpt2"

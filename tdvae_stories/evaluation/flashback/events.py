@@ -5,8 +5,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from tdvae_stories.flashback.temporal.events import event_spans, parse
+from tdvae_stories.flashback.temporal.events import event_spans
 from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.parser import parse
 from tdvae_stories.text.readers import story_files
 from tdvae_stories.text.records import json_records
 
@@ -39,7 +40,7 @@ def _gold(record: dict[str, Any]) -> tuple[int, list[int], list[int]]:
         place += len(token)
     frame = _root_frames(record)[0]
     numbered = sorted(
-        (own["role"], starts[own["head"]]) for own in frame["args"] if re.fullmatch(r"ARG\d", own["role"])
+        (arg["role"], starts[arg["head"]]) for arg in frame["args"] if re.fullmatch(r"ARG\d", arg["role"])
     )
     heads = [head for _, head in numbered]
     return starts[frame["trigger"]], heads, heads[:2]

@@ -20,7 +20,7 @@ def run_labeller(files: Sequence[Path], labeller: Labeller) -> dict[str, dict[st
         gold = [label for passage in passages for label in passage.labels]
         systems = {"labeller": labeller.label(passages), "always before": ["before"] * len(gold)}
         if all(passage.sentences for passage in passages):
-            systems['the "had" rule'] = ["after" if _RULE.search(own.sentences[1]) else "before" for own in passages]
+            systems['the "had" rule'] = ["after" if _RULE.search(pair.sentences[1]) else "before" for pair in passages]
         for name, found in systems.items():
             figures[f"{file.name.partition('.')[0]}: {name}"] = label_scores(gold, found)
     return figures

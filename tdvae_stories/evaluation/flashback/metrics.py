@@ -52,7 +52,7 @@ def pooled_perplexity(token_losses: Sequence[torch.Tensor]) -> float:
 def effectiveness(requested: Sequence[list[str]], found: Sequence[list[str]]) -> float | None:
     """Pearson's r between the stories' counts of requested and of found "after". None if either never varies."""
     counts = [[order.count("after") for order in orders] for orders in (requested, found)]
-    return correlation(*counts) if all(len(set(own)) > 1 for own in counts) else None
+    return correlation(*counts) if all(len(set(side)) > 1 for side in counts) else None
 
 
 def event_coverage(storylines: Sequence[Storyline], stories: Sequence[str]) -> float:

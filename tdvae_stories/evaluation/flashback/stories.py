@@ -9,19 +9,20 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from tdvae_stories.evaluation.flashback import metrics
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.language_model import LanguageModel
-from tdvae_stories.flashback import metrics
-from tdvae_stories.flashback.temporal.events import has_past_perfect, parse
-from tdvae_stories.flashback.temporal.labeller import Labeller, find_storylines
 from tdvae_stories.flashback.model import Decoding, FlashbackModel
 from tdvae_stories.flashback.storyline_file import PlannedStory, plan_stories
-from tdvae_stories.storage.model_folder import weights_file
+from tdvae_stories.flashback.temporal.events import has_past_perfect
+from tdvae_stories.flashback.temporal.labeller import Labeller, find_storylines
 from tdvae_stories.models.precision import inference
 from tdvae_stories.report.progress import track
 from tdvae_stories.scoring import RULES_VERSION
+from tdvae_stories.storage.model_folder import weights_file
 from tdvae_stories.text import Story
 from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.parser import parse
 from tdvae_stories.text.time_order import after_accuracy, check_labels, temporal_diversity
 
 Figures = dict[str, dict[str, float | None]]
@@ -51,7 +52,7 @@ def run_flashback(
     for name in orders:
         asked = [_order(name, story, place) for story, place in zip(references, places, strict=True)]
         written = writer.write(references, asked, _ORDERS[name])
-        found = [own.order for own in find_storylines([story.sentences for story in written], labeller)]
+        found = [storyline.order for storyline in find_storylines([story.sentences for story in written], labeller)]
         figures[_ORDERS[name]] = {
             **_order_figures(written, found, places, asked),
             **_text_figures(written, references, judge),
@@ -105,9 +106,9 @@ def _order_figures(
     labels = [label for order in found for label in order]
     strict, relaxed = after_accuracy([label for order in asked for label in order], labels) if asked else (None, None)
     return {
-        "After at the place": 100 * fmean(own[at] == "after" for own, at in zip(found, places, strict=True)),
-        "Past perfect at the place": 100 * fmean(own[at] for own, at in zip(perfects, places, strict=True)),
-        "Past perfect anywhere": 100 * fmean(is_perfect for own in perfects for is_perfect in own),
+        "After at the place": 100 * fmean(order[at] == "after" for order, at in zip(found, places, strict=True)),
+        "Past perfect at the place": 100 * fmean(story[at] for story, at in zip(perfects, places, strict=True)),
+        "Past perfect anywhere": 100 * fmean(is_perfect for story in perfects for is_perfect in story),
         "Strict accuracy": None if strict is None else 100 * strict,
         "Relaxed accuracy": None if relaxed is None else 100 * relaxed,
         "Pearson's r": metrics.effectiveness(asked, found) if asked else None,
@@ -118,7 +119,7 @@ def _order_figures(
 def _text_figures(
     stories: list[PlannedStory], references: list[PlannedStory], judge: LanguageModel
 ) -> dict[str, float | None]:
-    texts, golds = ([_text(story, 0 if story.prompt else 1) for story in own] for own in (stories, references))
+    texts, golds = ([_text(story, 0 if story.prompt else 1) for story in side] for side in (stories, references))
     return {
         "Generation perplexity": metrics.generation_perplexity(texts, judge),
         "Generation perplexity, lower case": metrics.generation_perplexity([text.lower() for text in texts], judge),
@@ -139,8 +140,8 @@ def _reference_perplexity(model: FlashbackModel, written: list[PlannedStory], re
         request = replace(reference.request, order=story.storyline.order)
         target = spelling.story(reference.sentences, request.order)[: model.story.room]
         with inference(model):
-            (own,) = model.story_losses([request], [spelling.storyline(story.storyline)], [target])
-        losses.append(own[[token not in spelling.separators for token in target[-len(own) :]]])
+            (by_token,) = model.story_losses([request], [spelling.storyline(story.storyline)], [target])
+        losses.append(by_token[[token not in spelling.separators for token in target[-len(by_token) :]]])
     return metrics.pooled_perplexity(losses)
 
 
@@ -150,7 +151,7 @@ def measure_release(folder: Path, judge: LanguageModel, judged: int) -> Figures:
     figures: Figures = {}
     for name, system in _RELEASED.items():
         texts = [". ".join(metrics.pieces(story)[1:]) for story in _released_json(folder, name)]
-        rated = [index for index, own in enumerate(ratings["model"]) if own == system]
+        rated = [index for index, writer in enumerate(ratings["model"]) if writer == system]
         labels = check_labels(label for index in rated for label in ratings["pred_relations"][index])
         figures[name] = {
             "Distinct ratio": metrics.distinct_ratio(texts),

@@ -1,25 +1,22 @@
 """One event a sentence, from spaCy's dependency parse."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from tdvae_stories.flashback.temporal.storyline import Event
+from tdvae_stories.text.parser import parse
 from tdvae_stories.text.sentences import Text, as_sentences
 
 if TYPE_CHECKING:
-    from spacy.language import Language
     from spacy.tokens import Doc, Span, Token
 
 Extractor = Callable[[Sequence[str]], list[Event]]
 """Sentences -> one event for each."""
 
-_PIPELINE = "en_core_web_sm"
 _SUBJECTS = ("nsubj", "nsubjpass", "csubj", "csubjpass", "expl")
 _OBJECTS = ("dobj", "attr", "acomp", "oprd", "xcomp", "ccomp", "agent", "dative", "prep")  # in order of preference
 _LONGEST_ARGUMENT = 6  # words
 _WORDS_BEFORE_HEAD = 3
-_LONGEST_SENTENCE = 1000  # characters: a main verb comes early
 
 
 def extract_events(text: Text) -> list[Event]:
@@ -29,18 +26,6 @@ def extract_events(text: Text) -> list[Event]:
         trigger, first, second = event_spans(doc)
         events.append(Event(trigger.text, first.text, second.text, trigger.start_char))
     return events
-
-
-def parse(sentences: Iterable[str]) -> Iterator["Doc"]:
-    pipeline = _pipeline()
-
-    def as_one_sentence(sentence: str) -> "Doc":
-        doc = pipeline.make_doc(sentence[:_LONGEST_SENTENCE])
-        for token in doc[1:]:
-            token.is_sent_start = False  # or the parser would split again, and find several roots
-        return doc
-
-    return pipeline.pipe(map(as_one_sentence, sentences))
 
 
 def event_spans(doc: "Doc") -> tuple["Span", "Span", "Span"]:
@@ -75,13 +60,3 @@ def _phrase(doc: "Doc", top: "Token | None", head: "Token | None" = None) -> "Sp
         start, end = max(start, head.i - _WORDS_BEFORE_HEAD - (head is not top)), head.i + 1
     kept = [token.i for token in doc[start:end] if not token.is_punct]
     return doc[kept[0] : kept[-1] + 1] if kept else doc[:0]
-
-
-@cache
-def _pipeline() -> "Language":
-    import spacy
-
-    try:
-        return spacy.load(_PIPELINE, exclude=["ner", "lemmatizer"])
-    except OSError:
-        raise OSError(f"finding events needs spaCy's {_PIPELINE}: run `python -m spacy download {_PIPELINE}`") from None

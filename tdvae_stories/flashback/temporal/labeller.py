@@ -8,23 +8,36 @@ from typing import Protocol, Self
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel
 
 from tdvae_stories.flashback.adapted import AdaptedModel
-from tdvae_stories.training.flashback.config import EncoderConfig, LabellerConfig
 from tdvae_stories.flashback.temporal.events import Extractor, extract_events
 from tdvae_stories.flashback.temporal.storyline import Event, Storyline
-from tdvae_stories.storage.model_folder import FolderFormat
 from tdvae_stories.models.adapters import add_lora
-from tdvae_stories.models.causal_lm import load_model, load_tokenizer
 from tdvae_stories.models.precision import inference
 from tdvae_stories.models.ragged import encoder_inputs, length_groups
+from tdvae_stories.storage.base_models import load_model, load_tokenizer
+from tdvae_stories.storage.model_folder import FolderFormat
+from tdvae_stories.storage.settings import check_values
+from tdvae_stories.storage.versions import ADAPTED_MODEL
 from tdvae_stories.text.sentences import Text, as_sentences
 from tdvae_stories.text.time_order import LABELS
 
 _WINDOW = 512
 _REACH = 120  # characters of a sentence on each side of its trigger
 _PASSAGES_AT_ONCE = 2048
+
+
+@dataclass
+class LabellerConfig:
+    name: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """An encoder such as BERT or RoBERTa: a Hub id or a folder."""
+    lora_rank: int = 32
+    dropout: float = 0.0
+    revision: str | None = None
+    """The base model's commit, or a hash of its folder. It is filled in at the first load, and checked from then on."""
+
+    def check(self) -> None:
+        check_values(self, {}, {})
 
 
 @dataclass(frozen=True)
@@ -42,12 +55,13 @@ class Labeller(Protocol):
 class TemporalLabeller(AdaptedModel):
     """Finds the time order of a story's events."""
 
-    _format = FolderFormat("tdvae_stories.labeller", 1, "a temporal labeller", ["labeller"])
+    _format = FolderFormat("tdvae_stories.labeller", ADAPTED_MODEL, "a temporal labeller", {"labeller": "labeller"})
     _schema = LabellerConfig
 
-    def __init__(self, config: EncoderConfig) -> None:
+    def __init__(self, config: LabellerConfig) -> None:
         super().__init__(config)
-        self.encoder, self.tokenizer = load_model(config.name, AutoModel), load_tokenizer(config.name)
+        self.encoder = load_model(config.name, "AutoModel", config.revision)
+        self.tokenizer = load_tokenizer(config.name, config.revision)
         self.encoder.pooler = None
         for module in self.encoder.modules():
             if isinstance(module, nn.Dropout):
@@ -57,9 +71,9 @@ class TemporalLabeller(AdaptedModel):
         self.head = nn.Sequential(nn.Linear(4 * width, width // 2), nn.Tanh(), nn.Linear(width // 2, len(LABELS)))
 
     @classmethod
-    def from_pretrained(cls, source: str | Path = "labeller") -> Self:
+    def from_pretrained(cls, source: str | Path = "labeller", *, revision: str | None = None) -> Self:
         """The bundled labeller, or a folder, or a Hub id."""
-        return cls._load(source)
+        return cls._load(source, revision)
 
     def storyline(
         self, text: Text, *, extractor: Extractor = extract_events, voters: Sequence["TemporalLabeller"] = ()
@@ -78,15 +92,15 @@ class TemporalLabeller(AdaptedModel):
         """[pairs, labels]. A passage is read once, however many pairs it has."""
         encodings = self.tokenizer([passage.text for passage in passages], truncation=True, max_length=_WINDOW)
         tokens, triggers = encodings["input_ids"], {}
-        for group in length_groups([len(own) for own in tokens], self.device):
+        for group in length_groups([len(row) for row in tokens], self.device):
             states = self.encoder(**encoder_inputs([tokens[index] for index in group], self.device)).last_hidden_state
-            for index, own in zip(group, states, strict=True):
+            for index, row in zip(group, states, strict=True):
                 places = [[encodings.char_to_token(index, at) or 0 for at in pair] for pair in passages[index].pairs]
-                triggers[index] = own[torch.tensor(places, device=self.device)]
+                triggers[index] = row[torch.tensor(places, device=self.device)]
         first, second = torch.cat([triggers[index] for index in range(len(passages))]).unbind(1)
         return self.head(torch.cat([first, second, first - second, first * second], -1))
 
-    def _is_own(self, name: str) -> bool:
+    def _is_stored(self, name: str) -> bool:
         return ".lora_" in name or name.startswith("head.")
 
 
@@ -111,7 +125,7 @@ def find_storylines(
     events = [list(islice(remaining, len(story))) for story in stories]
     passages = [passage for pair in zip(stories, events, strict=True) for passage in neighbours(*pair)]
     labels = iter(labeller.label(passages))
-    return [Storyline(own, list(islice(labels, len(own) - 1))) for own in events]
+    return [Storyline(story, list(islice(labels, len(story) - 1))) for story in events]
 
 
 def neighbours(sentences: Sequence[str], events: Sequence[Event]) -> list[Passage]:

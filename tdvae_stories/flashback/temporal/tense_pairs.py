@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from tdvae_stories.flashback.temporal.events import parse
 from tdvae_stories.flashback.temporal.labelled_pairs import LabelledPassage, sentence_pairs
 from tdvae_stories.text import Story
+from tdvae_stories.text.parser import parse
 from tdvae_stories.text.splits import split_of
 
 if TYPE_CHECKING:

@@ -35,7 +35,9 @@ class CandidateRequest:
 
 def seeded(seed: int | None) -> torch.Generator:
     """Without a seed, torch's own generator gives one."""
-    return torch.Generator().manual_seed(int(torch.randint(2**62, ())) if seed is None else operator.index(seed) % 2**64)
+    return torch.Generator().manual_seed(
+        int(torch.randint(2**62, ())) if seed is None else operator.index(seed) % 2**64
+    )
 
 
 class Writer(ABC):

@@ -20,9 +20,11 @@ _TOKENS_PAST_THE_END = 4  # read to be sure that a sentence has ended
 
 
 class CausalWriter(Writer):
-    """Samples with transformers' `generate`. `reads_hints` says that the model was tuned as `models/hints.py` has it."""
+    """Samples with transformers' `generate`. `reads_hints` says that the model knows those of `models/hints.py`."""
 
-    def __init__(self, model: BaseModel, tokenizer: Tokenizer, settings: SearchSettings, reads_hints: bool = False) -> None:
+    def __init__(
+        self, model: BaseModel, tokenizer: Tokenizer, settings: SearchSettings, reads_hints: bool = False
+    ) -> None:
         self._model, self._tokenizer, self._settings, self._reads_hints = model, tokenizer, settings, reads_hints
         self._steps = settings.max_tokens + _TOKENS_PAST_THE_END
         self._room = window_size(model) - self._steps - 1
@@ -87,7 +89,7 @@ class CausalWriter(Writer):
         return TokenRules(self._settings, prompt, starts_word)
 
     def _unguided(self, request: CandidateRequest, prompt: Tokens) -> Tokens:
-        """What guidance compares the prompt with: its last token and the candidate's first words. Empty if it is off."""
+        """What guidance compares the prompt with: its last token and the first words. Empty if it is off."""
         (given,) = tokenise(self._tokenizer, [request.first_words]) if request.first_words else [[]]
         return prompt[:1] + prompt[1:][-1 - len(given) :] if self._settings.guidance else []
 
@@ -107,7 +109,9 @@ class FastWriter(CausalWriter):
     The model's attention must be hooked, and must pass `fits_fast_sampler`.
     """
 
-    def __init__(self, model: BaseModel, tokenizer: Tokenizer, settings: SearchSettings, reads_hints: bool = False) -> None:
+    def __init__(
+        self, model: BaseModel, tokenizer: Tokenizer, settings: SearchSettings, reads_hints: bool = False
+    ) -> None:
         super().__init__(model, tokenizer, settings, reads_hints)
         self._decoder = Decoder(model)
         self._earlier: list[KVCache] = []
@@ -124,7 +128,9 @@ class FastWriter(CausalWriter):
             context, start = self._prefilled(prompt), self._unguided(request, prompt)
             context = self._decoder.with_memory(context, request.memory) if request.memory else context
             unguided, is_done = self._prefilled(start) if start else None, partial(self._is_done, request, prompt)
-            wanted.append(SampleRequest(context, request.count, request.generator, is_done, self._rules(prompt), unguided))
+            wanted.append(
+                SampleRequest(context, request.count, request.generator, is_done, self._rules(prompt), unguided)
+            )
         return sample_tokens(self._decoder, wanted, self._steps, self._settings.top_p)
 
     def _prefilled(self, tokens: Tokens) -> KVCache:

@@ -46,7 +46,9 @@ def sample_tokens(
 
 def _fill(decoder: Decoder, batch: list[tuple[SampleRequest, list[Tokens]]], max_tokens: int, top_p: float) -> None:
     """Grow the batch's samples in place. With guidance each has a second row, and those follow all the first ones."""
-    contexts = [request.context for request, _ in batch] + [request.unguided for request, _ in batch if request.unguided]
+    contexts = [request.context for request, _ in batch] + [
+        request.unguided for request, _ in batch if request.unguided
+    ]
     copies = len(contexts) // len(batch)
     rows = DecodeBatch(decoder, contexts, [len(samples) for _, samples in batch] * copies, max_tokens)
     logits = [context.logits.expand(count, -1) for context, count in zip(contexts, rows.counts, strict=True)]
@@ -64,5 +66,7 @@ def _fill(decoder: Decoder, batch: list[tuple[SampleRequest, list[Tokens]]], max
             rows.keep([row for row, stays in enumerate(goes_on * copies) if stays])
             stays = iter(goes_on)
             batch = [(request, [sample for sample in samples if next(stays)]) for request, samples in batch]
-        tokens = torch.tensor([sample[-1] for _, samples in batch for sample in samples] * copies, device=decoder.device)
+        tokens = torch.tensor(
+            [sample[-1] for _, samples in batch for sample in samples] * copies, device=decoder.device
+        )
         logits = list(rows.decode_one_token(tokens).split(rows.counts))

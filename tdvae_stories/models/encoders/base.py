@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, nn
+
+from tdvae_stories.models.standardiser import Standardiser
 
 
 @dataclass
@@ -31,6 +32,13 @@ class EncoderConfig:
     """Read its states after this many layers. null is the last."""
     source_revision: str | None = None
     """As `backbone.revision`."""
+    shortcuts: bool = False
+    """Quick-Thoughts: add a linear path around the transformer layers."""
+    shortcut_dropout: float = 0.2
+    reads_embeddings: bool = False
+    """Quick-Thoughts: read the word embeddings beside the states."""
+    skips_states: bool = False
+    """For a first stage on the embeddings alone, which cost nothing, and so can come from far more text."""
     options: dict[str, Any] = field(default_factory=dict)
     """Settings for an encoder of your own."""
 
@@ -57,30 +65,3 @@ class Encoder(nn.Module, ABC):
         An encoder that has nothing to learn has none.
         """
         return {}
-
-
-class Standardiser(nn.Module):
-    """Zero mean and unit variance by running moments, so that no vector depends on the others in its batch."""
-
-    moments: Tensor
-    updates: Tensor
-    _MEMORY = 50  # batches
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("moments", torch.stack([torch.zeros(width), torch.ones(width)]))
-        self.register_buffer("updates", torch.tensor(0))
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        mean, square = self.moments.float()
-        return ((vectors - mean) * (square - mean**2).clamp(min=1e-4).rsqrt()).to(self.moments.dtype)
-
-    @torch.no_grad()
-    def update(self, vectors: Tensor) -> None:
-        """Take in a batch [N, E]. Under several ranks, all of them must call it."""
-        moments = torch.stack([vectors.float().mean(0), vectors.float().square().mean(0)])
-        if distributed.is_available() and distributed.is_initialized():
-            distributed.all_reduce(moments)
-            moments /= distributed.get_world_size()
-        self.updates += 1
-        self.moments.copy_(self.moments.float().lerp(moments, 1 / self.updates.clamp(max=self._MEMORY)))

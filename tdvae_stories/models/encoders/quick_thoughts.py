@@ -4,45 +4,12 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from tdvae_stories.models.backbone import Backbone, BackboneConfig
 from tdvae_stories.models.encoders.base import Encoder, EncoderConfig
+from tdvae_stories.models.encoders.pooling import LinearPooling, PoolingTransformer
 from tdvae_stories.models.encoders.sources import GPT2States, PretrainedStates
 from tdvae_stories.models.precision import cast_for
-from tdvae_stories.models.ragged import length_groups, length_mask
-
-
-class PoolingTransformer(nn.Module):
-    """f or g: transformer layers over a sentence's token states, pooled into one vector."""
-
-    def __init__(self, config: EncoderConfig, state_width: int) -> None:
-        super().__init__()
-        self.project = nn.Linear(state_width, config.width)
-        self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(
-                config.width,
-                config.heads,
-                config.feedforward_ratio * config.width,
-                config.dropout,
-                batch_first=True,
-                norm_first=True,
-            )
-            for _ in range(config.layers)
-        )
-        self.output = nn.Sequential(nn.LayerNorm(4 * config.width), nn.Linear(4 * config.width, config.output_width))
-
-    def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
-        """[N, T, H], [N] -> [N, E / 2]."""
-        padding = ~length_mask(lengths, states.shape[1])
-        hidden = self.project(states)
-        for layer in self.layers:
-            hidden = layer(hidden, src_key_padding_mask=padding)
-        # The mean holds the topic and the maximum the names; the two ends say how a sentence joins its neighbours.
-        mean = hidden.masked_fill(padding[..., None], 0).sum(1) / lengths[:, None]
-        peak = hidden.masked_fill(padding[..., None], -torch.inf).max(1).values
-        last = hidden[torch.arange(len(hidden)), lengths - 1]
-        return self.output(torch.cat([mean, peak, hidden[:, 0], last], -1))
 
 
 class QuickThoughts(Encoder):
@@ -58,23 +25,26 @@ class QuickThoughts(Encoder):
         if backbone is None:
             backbone = self.backbone = Backbone(BackboneConfig())
         self.source = PretrainedStates(config, backbone) if config.source else GPT2States(backbone)
-        self.f = PoolingTransformer(config, self.source.width)
-        self.g = PoolingTransformer(config, self.source.width)
+        width, inputs = self.source.width, 2 if config.reads_embeddings else 1
+        self.f, self.g = PoolingTransformer(config, inputs * width), PoolingTransformer(config, inputs * width)
+        self.shortcuts = nn.ModuleList(LinearPooling(config, width) for _ in range(inputs * config.shortcuts))
+        if config.reads_embeddings:  # the states may join in late, and should then do no harm
+            for weight in (self.f.project.weight[:, width:], self.g.project.weight[:, width:]):
+                nn.init.zeros_(weight)
+            for shortcut in self.shortcuts[1:]:
+                nn.init.zeros_(shortcut.project.weight)
 
-    def forward(self, sentences: Sequence[str]) -> Tensor:
-        return self.pool(self.source(sentences))
-
-    def pool(self, states: Sequence[Tensor]) -> Tensor:
-        """Each sentence's token states [T, H] -> [N, E]. Training calls it on states from a cache."""
-        device = states[0].device
-        order, vectors = [], []
-        for group in length_groups([len(sentence) for sentence in states], device):
-            padded = pad_sequence([states[index] for index in group], batch_first=True).float()  # [N, T, H]
-            padded = cast_for(self.f, nn.functional.layer_norm(padded, padded.shape[-1:]))
-            lengths = torch.tensor([len(states[index]) for index in group], device=device)
-            vectors.append(torch.cat([self.f(padded, lengths), self.g(padded, lengths)], -1))
-            order += group
-        return torch.cat(vectors)[torch.tensor(order, device=device).argsort()].float()
+    def forward(self, sentences: Sequence[str], states: Sequence[Tensor] = (), learns_moments: bool = False) -> Tensor:
+        """N sentences -> [N, E]. Training passes their token `states` [T, H] from a cache, and `learns_moments`."""
+        inputs = [self.source.embeddings(sentences)] if self.config.reads_embeddings else []
+        inputs += [] if self.config.skips_states else [states or self.source(sentences)]
+        tokens = [torch.cat(list(rows)).float() for rows in inputs]  # each [sum of T, H]
+        lengths = torch.tensor([len(rows) for rows in inputs[0]], device=tokens[0].device)
+        normed = cast_for(self.f, torch.cat([nn.functional.layer_norm(rows, rows.shape[-1:]) for rows in tokens], 1))
+        vectors = torch.cat([self.f(normed, lengths), self.g(normed, lengths)], 1).float()
+        for shortcut, rows in zip(self.shortcuts, tokens, strict=False):
+            vectors = vectors + shortcut(rows, lengths, learns_moments)
+        return vectors
 
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         """Pick each sentence's neighbours from all the other sentences of the batch."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from tdvae_stories.models.backbone import Backbone, clip
 from tdvae_stories.models.encoders.base import EncoderConfig
 from tdvae_stories.models.inference_copy import InferenceCopy
-from tdvae_stories.models.ragged import encoder_inputs, length_groups
+from tdvae_stories.models.ragged import Tokens, encoder_inputs, length_groups
 from tdvae_stories.storage.base_models import load_architecture, load_model, load_tokenizer, revision_of
 
 
@@ -22,11 +22,14 @@ class GPT2States(nn.Module):
         self.width: int = backbone.lm.config.n_embd
 
     def forward(self, sentences: Sequence[str]) -> list[Tensor]:
-        return self._backbone[0].states(sentences)
+        return self._backbone[0].states(sentences, self._backbone[0].config.layer)
+
+    def embeddings(self, sentences: Sequence[str]) -> list[Tensor]:
+        return self._backbone[0].states(sentences, 0)
 
 
 class PretrainedStates(nn.Module):
-    """A frozen encoder such as RoBERTa, cut off after `source_layer`. The backbone's limit and precision hold for it."""
+    """A frozen encoder such as RoBERTa, cut off after `source_layer`. It takes the backbone's limit and precision."""
 
     def __init__(self, config: EncoderConfig, backbone: Backbone) -> None:
         super().__init__()
@@ -47,10 +50,18 @@ class PretrainedStates(nn.Module):
     def forward(self, sentences: Sequence[str]) -> list[Tensor]:
         precision, device = self._settings.precision, self.model.device
         model = self.model if precision == "float32" else self._copy.of(self.model, precision)
-        encoded = self._tokenizer(list(sentences), split_special_tokens=True, verbose=False)["input_ids"]
-        clipped = [clip(tokens, self._settings.sentence_tokens) for tokens in encoded]
+        clipped = self._tokens(sentences)
         states: dict[int, Tensor] = {}
         for group in length_groups([len(tokens) for tokens in clipped], device):
             hidden = model(**encoder_inputs([clipped[index] for index in group], device)).last_hidden_state
             states.update((index, row[: len(clipped[index])]) for index, row in zip(group, hidden, strict=True))
         return [states[index] for index in range(len(clipped))]
+
+    @torch.no_grad()
+    def embeddings(self, sentences: Sequence[str]) -> list[Tensor]:
+        table = self.model.get_input_embeddings().weight
+        return [table[tokens] for tokens in self._tokens(sentences)]
+
+    def _tokens(self, sentences: Sequence[str]) -> list[Tokens]:
+        encoded = self._tokenizer(list(sentences), split_special_tokens=True, verbose=False)["input_ids"]
+        return [clip(tokens, self._settings.sentence_tokens) for tokens in encoded]

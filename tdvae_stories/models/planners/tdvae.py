@@ -7,8 +7,8 @@ from einops import repeat
 from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 
-from tdvae_stories.models.planners.gaussians import LayeredGaussian, gaussian
 from tdvae_stories.models.planners.base import Planner, PlannerConfig, time_pairs, unpad
+from tdvae_stories.models.planners.gaussians import LayeredGaussian, gaussian
 from tdvae_stories.models.planners.recurrent import RecurrentReader
 from tdvae_stories.models.precision import cast_for
 

@@ -1,12 +1,15 @@
-"""The settings of the flashback model and of the temporal labeller."""
+"""The settings of training the flashback model and the temporal labeller."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tdvae_stories.flashback.bart import PlanAndWriteConfig
+from tdvae_stories.flashback.temporal.labeller import LabellerConfig
+from tdvae_stories.storage.settings import check_values, load_settings
+from tdvae_stories.storage.versions import SETTINGS
 from tdvae_stories.training.config import RUN_CHOICES, RunConfig
-from tdvae_stories.storage.settings import FORMAT_VERSION, check_values, load_settings
 
 PARTS = ("storyline", "story")
 _CHOICES = {
@@ -17,18 +20,6 @@ _CHOICES = {
     "training.baseline": ("none", "greedy"),
     **RUN_CHOICES,
 }
-
-
-@dataclass
-class WriterConfig:
-    name: str = "facebook/bart-base"
-    """A BART: a Hub id or a folder. The storyline model and the story model each start from it."""
-    tuning: str = "lora"
-    """lora or full."""
-    lora_rank: int = 8
-    dropout: float = 0.1
-    markers: bool = True
-    """false is the vanilla model, which is never told the order."""
 
 
 @dataclass
@@ -62,13 +53,13 @@ class FlashbackTrainingConfig(RunConfig):
 
 @dataclass
 class FlashbackConfig:
-    model: WriterConfig = field(default_factory=WriterConfig)
+    model: PlanAndWriteConfig = field(default_factory=PlanAndWriteConfig)
     data: StorylineDataConfig = field(default_factory=StorylineDataConfig)
     training: FlashbackTrainingConfig = field(default_factory=FlashbackTrainingConfig)
     trainer: dict[str, Any] = field(default_factory=lambda: {"max_epochs": 1})
     """Arguments that the command passes to Lightning's `Trainer`."""
     seed: int = 0
-    format_version: int = FORMAT_VERSION
+    format_version: int = SETTINGS.version
 
     def check(self) -> None:
         check_values(self, _CHOICES, {})
@@ -76,14 +67,6 @@ class FlashbackConfig:
             raise ValueError("nothing to train: training.parts is empty")
         if self.training.reward != "none" and "storyline" not in self.training.parts:
             raise ValueError(f"training.reward={self.training.reward} needs the storyline model in training.parts")
-
-
-@dataclass
-class EncoderConfig:
-    name: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """An encoder such as BERT or RoBERTa: a Hub id or a folder."""
-    lora_rank: int = 32
-    dropout: float = 0.0
 
 
 @dataclass
@@ -101,13 +84,13 @@ class PairDataConfig:
 
 
 @dataclass
-class LabellerConfig:
-    model: EncoderConfig = field(default_factory=EncoderConfig)
+class LabellerRunConfig:
+    model: LabellerConfig = field(default_factory=LabellerConfig)
     data: PairDataConfig = field(default_factory=PairDataConfig)
     training: RunConfig = field(default_factory=RunConfig)
     trainer: dict[str, Any] = field(default_factory=lambda: {"max_epochs": 2})
     seed: int = 0
-    format_version: int = FORMAT_VERSION
+    format_version: int = SETTINGS.version
 
     def check(self) -> None:
         check_values(self, RUN_CHOICES, {})

@@ -8,11 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from tdvae_stories.training.flashback.config import FlashbackConfig
-from tdvae_stories.training.examples import ExampleDataModule, Pool
 from tdvae_stories.flashback.storyline_file import PlannedStory, read_storylines
 from tdvae_stories.text.readers import story_files
 from tdvae_stories.training.arrow_cache import MappedRows, cache_path, write_once
+from tdvae_stories.training.corpus import content_hash
+from tdvae_stories.training.examples import ExampleDataModule, Pool
+from tdvae_stories.training.flashback.config import FlashbackConfig
 
 _SCHEMA = pa.schema({"record": pa.string(), "length": pa.int32(), "has_flashback": pa.int8(), "held_out": pa.int8()})
 
@@ -27,6 +28,9 @@ class FlashbackDataModule(ExampleDataModule):
         if not self._files:
             raise ValueError("give at least one file of storylines to train on")
 
+    def content_hashes(self) -> list[str]:
+        return list(map(content_hash, self._files))
+
     def prepare_data(self) -> None:
         self._cached()
 
@@ -40,8 +44,7 @@ class FlashbackDataModule(ExampleDataModule):
         )
 
     def _cached(self) -> Path:
-        sources = [[str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns] for file in self._files]
-        path = cache_path(self.config.data.cache_dir, "storylines", [sources, self.config.data.max_words])
+        path = cache_path(self.config.data.cache_dir, "storylines", [self.content_hashes(), self.config.data.max_words])
         write_once(path, _SCHEMA, self._rows)
         return path
 

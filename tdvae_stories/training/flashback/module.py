@@ -9,14 +9,14 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from tdvae_stories.training.flashback.config import FlashbackConfig
-from tdvae_stories.training.examples import Examples
 from tdvae_stories.flashback.model import FlashbackModel
 from tdvae_stories.flashback.spelling import Request
 from tdvae_stories.flashback.storyline_file import PlannedStory
 from tdvae_stories.models.precision import inference
 from tdvae_stories.models.ragged import Tokens
 from tdvae_stories.storage.settings import settings_from
+from tdvae_stories.training.examples import Examples
+from tdvae_stories.training.flashback.config import FlashbackConfig
 from tdvae_stories.training.loss_module import LossModule
 
 
@@ -28,19 +28,19 @@ class FlashbackModule(LossModule):
     def __init__(self, config: FlashbackConfig | Mapping[str, Any]) -> None:
         super().__init__()
         self.config = settings_from(FlashbackConfig, config)
-        self.save_hyperparameters({"config": asdict(self.config)})
         with self.seeded(self.config.seed):
             self.model = FlashbackModel(self.config.model)
+        self.save_hyperparameters({"config": asdict(self.config)})
         for name, part in self.model.named_children():
             if name not in self.config.training.parts:
                 part.requires_grad_(False)
         self._has_started = False
         self.train()
 
-    def setup(self, stage: str) -> None:
+    def on_fit_start(self) -> None:
         # Not in __init__: a checkpoint has to open when the folder that its run started from is gone.
         source = self.config.training.start_from
-        if source and stage == "fit" and not self._has_started:
+        if source and not self._has_started:
             self.model.load_stored_weights(FlashbackModel.from_pretrained(source).stored_weights())
         self._has_started = True
 

@@ -1,0 +1,44 @@
+"""A stand-in for Story Cloze's development set: held-out ROCStories, each with a wrong ending that is on its topic."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from tdvae_stories.text.rocstories import ClozeItem
+from tdvae_stories.text.words import content_words, words
+
+_PRONOUNS = [{"he", "him", "his"}, {"she", "her"}, {"i", "me", "my", "we", "our"}]
+
+
+def development_cloze(stories: Sequence[list[str]], count: int) -> list[ClozeItem]:
+    """A wrong ending is another story's. It shares rare words with the context, and gets the context's hero."""
+    in_lower_case = {word for story in stories for word in re.findall(r"\b[a-z]+", " ".join(story))}
+
+    def names(text: str) -> list[str]:
+        return [word for word in re.findall(r"\b[A-Z][a-z]+", text) if word.lower() not in in_lower_case]
+
+    def persons(text: str) -> set[int]:
+        return {index for index, group in enumerate(_PRONOUNS) if group.intersection(words(text))}
+
+    endings_with = defaultdict(list)
+    for index, story in enumerate(stories):
+        for word in content_words(story[-1]) & in_lower_case:
+            endings_with[word].append(index)
+
+    items = []
+    for index, (*context, right) in enumerate(stories[:count]):
+        text, overlap = " ".join(context), Counter()
+        for word in sorted(content_words(text)):
+            for other in endings_with[word]:
+                overlap[other] += math.log(len(stories) / len(endings_with[word]))
+        for other, _ in overlap.most_common():
+            wrong = stories[other][-1]
+            if other != index and persons(wrong) <= persons(text) and len(set(names(wrong))) <= bool(names(text)):
+                items.append(
+                    ClozeItem(
+                        context, right, wrong.replace(*names(wrong)[:1], names(text)[0]) if names(wrong) else wrong
+                    )
+                )
+                break
+    return items

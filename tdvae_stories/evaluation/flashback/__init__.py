@@ -1,0 +1,1 @@
+"""Benchmarks of the flashback model, the temporal labeller and the event extractor."""

@@ -1,0 +1,75 @@
+"""How well scores agree with people's ratings of stories, and with their flags on sentences."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from tdvae_stories.evaluation.asker import Asker
+from tdvae_stories.evaluation.journal import Journal
+from tdvae_stories.evaluation.metrics import choice_hit
+from tdvae_stories.evaluation.results import Estimate, Results, Table, Tables
+from tdvae_stories.report.progress import track
+from tdvae_stories.text.ratings import RatedStory
+
+_RESAMPLES = 1000
+
+
+def run_ratings(
+    sets: Mapping[str, Sequence[RatedStory]], scorers: Mapping[str, Any], folder: Path | None = None
+) -> Tables:
+    """Spearman's correlation on each set, with intervals from one bootstrap for all rows, so differences are paired."""
+    journal, reference, rng = Journal(folder, "answers"), next(iter(scorers)), np.random.default_rng(0)
+    askers, flags = {row: Asker(row, scorer, journal) for row, scorer in scorers.items()}, Results(reference)
+    correlations: dict[str, dict[str, np.ndarray]] = {row: {} for row in scorers}
+    for name, stories in sets.items():
+        coherence: dict[str, list[float]] = {row: [] for row in scorers}
+        for index, story in enumerate(track(stories, name)):
+            for row, asker in askers.items():
+                misfit, value = asker.score(story.sentences)
+                coherence[row].append(value)
+                flags.add(row, index, {f"flags/{name}": hit for hit in _flag_hits(story, misfit)})
+        draws = np.vstack([np.arange(len(stories)), rng.integers(len(stories), size=(_RESAMPLES, len(stories)))])
+        ratings = np.array([story.rating for story in stories])[draws]
+        for row, values in coherence.items():
+            correlations[row][name] = _spearman(np.array(values)[draws], ratings)
+
+    counts = {name: len(stories) for name, stories in sets.items()} | {"Mean": sum(map(len, sets.values()))}
+    for by_set in correlations.values():
+        by_set["Mean"] = np.mean(list(by_set.values()), 0)
+
+    def table(minus: Mapping[str, Any], rows: Sequence[str], more: Table) -> Table:
+        return {
+            row: {
+                f"Spearman/{name}": _estimate(correlations[row][name] - minus.get(name, 0), counts[name])
+                for name in counts
+            }
+            | more.get(row, {})
+            for row in rows
+        }
+
+    rows = list(scorers)
+    return Tables(
+        reference, table({}, rows, flags.means()), table(correlations[reference], rows[1:], flags.differences())
+    )
+
+
+def _flag_hits(story: RatedStory, misfit: list[float]) -> list[float]:
+    """The chance that a sentence which most raters flagged fits worse than one which none did, if there are both."""
+    pairs = list(zip(story.flagged or [], misfit, strict=False))[1:]
+    flagged, passed = [value for share, value in pairs if share > 0.5], [value for share, value in pairs if not share]
+    return [fmean(choice_hit([bad, good], 0) for bad in flagged for good in passed)] if flagged and passed else []
+
+
+def _spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Row by row. It is 0 where either side is constant."""
+    one, other = (ranks - ranks.mean(1, keepdims=True) for ranks in (rankdata(first, axis=1), rankdata(second, axis=1)))
+    return (one * other).sum(1) / np.sqrt((one**2).sum(1) * (other**2).sum(1)).clip(min=1e-9)
+
+
+def _estimate(values: np.ndarray, count: int) -> Estimate:
+    """The first value is of the set itself, and the others of its resamples."""
+    return {"mean": values[0].item(), "interval": np.quantile(values[1:], [0.025, 0.975]).tolist(), "count": count}

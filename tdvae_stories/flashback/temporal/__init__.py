@@ -1,0 +1,1 @@
+"""A story's events, and the labeller that finds their order in time."""

@@ -1,0 +1,18 @@
+"""How a misfit becomes a probability, and a probability a finding."""
+
+from dataclasses import dataclass
+
+FAULT_RATE = 0.05
+"""A probability is right for drafts in which this share of the sentences is faulty."""
+FALSE_ALARM_RATE = 0.02
+
+
+@dataclass
+class Calibration:
+    slope: float = 1.0
+    intercept: float = 0.0
+    """A fault's log-odds are `slope * misfit + intercept`."""
+    threshold: float = 0.5
+    """The probability that `FALSE_ALARM_RATE` of clean sentences reach."""
+    upper_quartile: float = 0.0
+    """Of clean sentences' misfit."""

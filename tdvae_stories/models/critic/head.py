@@ -1,0 +1,146 @@
+"""The critic's layers. docs/findings.md describes its inputs and its training."""
+
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from tdvae_stories.models.calibration import Calibration
+from tdvae_stories.models.critic.cues import ECHOES, WORD_CLASSES, echoes, is_speech
+from tdvae_stories.models.precision import cast_for
+from tdvae_stories.models.reading import Reading
+from tdvae_stories.models.standardiser import Standardiser
+
+WORD_KINDS = ("name", "gender", "tense", "viewpoint")
+"""The faults that one word shows."""
+KINDS = (*WORD_KINDS, "repeat", "intruder", "order", "contradiction", "incoherent")
+STORY_FEATURES = ("faults", "worst faults", "planner", "loss", "high loss", "repeats")
+"""What `coherence` is a weighted sum of. Each is the larger, the worse a story is."""
+SIMILARITIES = 4
+"""The cosines that the critic is given on each side of a sentence."""
+
+_PREDICTIONS = 4 + len(WORD_CLASSES)
+_LATER_CUES = 4
+
+
+@dataclass
+class CriticConfig:
+    enabled: bool = False
+    layers: list[int] | None = None
+    """It reads GPT-2's states after so many layers. null is a third of the way up, and two thirds."""
+    state_width: int = 64
+    """Those states are first narrowed to this width."""
+    width: int = 128
+    dropout: float = 0.1
+    planner_dropout: float = 0.1
+    """The share of stories that train without the planner's inputs, so that their worth can be measured."""
+
+
+class Verdict(NamedTuple):
+    """Logits. The first column stands for no fault, and the others for the kinds."""
+
+    sentences: Tensor
+    """[S, 1 + kinds], given the whole story."""
+    so_far: Tensor
+    """[S, 1 + kinds], given the story up to each sentence, as the search has it."""
+    words: Tensor
+    """[T, 1 + word kinds]."""
+
+
+class Critic(nn.Module):
+    """Reads GPT-2's surprise at each token and the planner's evidence, pools them by sentence, and looks both ways.
+
+    Args:
+        config: Its `enabled` matters only to a whole stack.
+        architecture: The GPT-2's `config`, from transformers.
+        max_jump: The planner's.
+    """
+
+    word_classes: Tensor
+    fitted: Tensor
+    coherence_weights: Tensor
+
+    def __init__(self, config: CriticConfig, architecture: Any, max_jump: int) -> None:
+        super().__init__()
+        depth, width, kinds = architecture.n_layer, config.width, 1 + len(KINDS)
+        self.config, self.layers = config, sorted(set(config.layers or [(depth + 2) // 3, (2 * depth + 2) // 3]))
+        if self.layers[-1] > depth:
+            raise ValueError(f"critic.layers has {self.layers[-1]}, but the backbone has {depth} layers")
+        self.register_buffer("word_classes", torch.zeros(architecture.vocab_size, len(WORD_CLASSES), dtype=torch.bool))
+        self.register_buffer("fitted", torch.tensor(astuple(Calibration())))
+        self.register_buffer("coherence_weights", torch.eye(len(STORY_FEATURES))[0])
+
+        def mlp(input_width: int, output_width: int) -> nn.Module:
+            hidden = nn.Linear(input_width, width), nn.GELU(), nn.Dropout(config.dropout)
+            return nn.Sequential(*hidden, nn.Linear(width, output_width))
+
+        state_width = len(self.layers) * architecture.n_embd
+        self.standardise = Standardiser(state_width)
+        self.project = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(state_width, config.state_width))
+        self.token = mlp(config.state_width + _PREDICTIONS + 2 * len(WORD_CLASSES) + 2 + ECHOES, width)
+        self.word_head = mlp(width, 1 + len(WORD_KINDS))
+        self.sentence = mlp(3 * width + 1 + len(WORD_KINDS) + 2 + max_jump + SIMILARITIES, width)
+        self.forwards, self.so_far_head = nn.GRU(width, width), mlp(2 * width, kinds)
+        later = 2 * max_jump + 3 + SIMILARITIES + _LATER_CUES
+        self.backwards = nn.GRU(width + kinds + later, width)
+        self.head = mlp(3 * width + 3 * kinds + later, kinds)
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(*self.fitted.tolist())
+
+    def describe(self, log_probs: Tensor, tokens: Tensor) -> Tensor:
+        """GPT-2's predictions [T, V] -> [T, P]: loss, entropy, rank, the best token's loss, and each word class's."""
+        probs, came = log_probs.exp(), log_probs.gather(1, tokens[:, None])
+        entropy, rank = -torch.linalg.vecdot(probs, log_probs)[:, None], (log_probs > came).sum(1, keepdim=True)
+        classes = (probs @ self.word_classes.float()).clamp(min=1e-7).log()
+        return torch.cat([-came, entropy, rank.log1p(), -log_probs.amax(1, keepdim=True), -classes], 1) / 4
+
+    def narrow(self, reading: Reading) -> Reading:
+        """With its states projected, which is what lets a whole novel's fit in memory."""
+        states = self.project(self.standardise(reading.states.float()).clamp(-6, 6))
+        return Reading(reading.tokens, reading.log_probs, reading.predictions, states)
+
+    def forward(self, reading: Reading, lengths: Tensor, earlier: Tensor, later: Tensor) -> Verdict:
+        """For one story, whose `narrow`ed reading holds sentences of `lengths` [S].
+
+        `earlier` and `later` are the planner's inputs [S, ...]: from the story up to each sentence, and from all.
+        """
+        classes, ids = self.word_classes[reading.tokens].float(), reading.tokens.tolist()  # [T, C]
+        speech, seen = is_speech(classes)[:, None], echoes(ids).to(classes)
+        surprise_at_class = (reading.predictions[:, 4:] * classes).amax(1, keepdim=True)
+        cues = [reading.predictions, classes, classes * ~speech, speech, surprise_at_class, seen]
+        tokens = self.token(cast_for(self, torch.cat([reading.states, *cues], 1)))  # [T, H]
+        words = self.word_head(tokens)
+
+        def pooled(values: Tensor, reduce: str) -> Tensor:
+            return torch.segment_reduce(values.float(), reduce, lengths=lengths)
+
+        loss, firsts = -reading.log_probs[:, None] / 4, lengths.cumsum(0) - lengths
+        parts = [pooled(tokens, "mean"), pooled(tokens, "max"), tokens[firsts], pooled(words.log_softmax(1), "max") / 4]
+        parts += [pooled(loss, "mean"), lengths[:, None].log() - 2.5, earlier]
+        sentences = self.sentence(cast_for(self, torch.cat(parts, 1)))  # [S, H]
+        past = _run(self.forwards, sentences)
+        so_far = self.so_far_head(torch.cat([sentences, past], 1))
+
+        to_come = echoes(ids[::-1]).flip(0).to(classes)
+        new_name = classes[:, WORD_CLASSES.index("name"), None] * (1 - seen[:, -1:])
+        comes_again = pooled(loss * to_come[:, :1], "sum") / pooled(loss, "sum").clamp(min=1e-3)
+        names = pooled(torch.cat([new_name * to_come[:, -1:], new_name * (1 - to_come[:, -1:])], 1), "max")
+        later = cast_for(self, torch.cat([later, names, comes_again, pooled(to_come[:, 3:4], "mean")], 1))
+        odds = cast_for(self, so_far.log_softmax(1) / 4)
+        future = _run(self.backwards, torch.cat([sentences, odds, later], 1).flip(0)).flip(0)
+        around = nn.functional.pad(odds, (0, 0, 1, 1))  # a fault makes the next sentence look odd too
+        whole = self.head(torch.cat([sentences, past, future, around[:-2], odds, around[2:], later], 1))
+        return Verdict((so_far + whole).float(), so_far.float(), words.float())
+
+
+def fault_odds(logits: Tensor) -> Tensor:
+    """[..., 1 + kinds] -> [...]: the log-odds of any fault."""
+    return logits[..., 1:].logsumexp(-1) - logits[..., 0]
+
+
+def _run(gru: nn.GRU, inputs: Tensor) -> Tensor:
+    with torch.autocast(inputs.device.type, enabled=False):  # as in `RecurrentReader`
+        return gru(cast_for(gru, inputs))[0]

@@ -1,0 +1,31 @@
+"""Put features on one scale."""
+
+import torch
+from torch import Tensor, distributed, nn
+
+
+class Standardiser(nn.Module):
+    """Zero mean and unit variance by running moments, so that no vector depends on the others in its batch."""
+
+    moments: Tensor
+    updates: Tensor
+    _MEMORY = 50  # batches
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("moments", torch.stack([torch.zeros(width), torch.ones(width)]))
+        self.register_buffer("updates", torch.tensor(0))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        mean, square = self.moments.float()
+        return ((vectors - mean) * (square - mean**2).clamp(min=1e-4).rsqrt()).to(self.moments.dtype)
+
+    @torch.no_grad()
+    def update(self, vectors: Tensor) -> None:
+        """Take in a batch [N, E]. Under several ranks, all of them must call it."""
+        moments = torch.stack([vectors.float().mean(0), vectors.float().square().mean(0)])
+        if distributed.is_available() and distributed.is_initialized():
+            distributed.all_reduce(moments)
+            moments /= distributed.get_world_size()
+        self.updates += 1
+        self.moments.copy_(self.moments.float().lerp(moments, 1 / self.updates.clamp(max=self._MEMORY)))

@@ -1,0 +1,54 @@
+"""Which sentences are worth a writer's look."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import torch
+from torch import Tensor
+
+from tdvae_stories.models.calibration import Calibration
+from tdvae_stories.models.critic.head import KINDS
+from tdvae_stories.text import Story
+
+_BEING_NEW = ("tense", "viewpoint", "intruder", "order", "incoherent")  # what a new scene may rightly look like
+_EXCUSED = 12.0  # off a kind's logit
+_FEWEST_FOR_A_MEDIAN = 8  # sentences
+
+
+@dataclass(frozen=True)
+class Finding:
+    index: int
+    """Of the sentence, from 0."""
+    span: tuple[int, int]
+    """The sentence's start and end in the report's `text`."""
+    kind: str
+    """One of the critic's `KINDS`, or without a critic, misfit."""
+    probability: float
+    """That the sentence is faulty, in a draft where one sentence in twenty is."""
+    reason: str
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise ValueError(f"threshold should be a probability from 0 to 1, not {threshold!r}")
+
+
+def excuse_structure(logits: Tensor, story: Story) -> Tensor:
+    """The critic's logits [S, 1 + kinds], such that a heading is no fault, nor a scene's start for being new."""
+    logits = logits.clone()
+    logits[story.headings, 1:] -= _EXCUSED
+    for kind in _BEING_NEW:
+        logits[story.scene_starts, 1 + KINDS.index(kind)] -= _EXCUSED
+    return logits
+
+
+def likely_faults(misfit: Tensor, calibration: Calibration, threshold: float | None) -> dict[int, float]:
+    """The probabilities that reach the threshold, by sentence and with the highest first."""
+    if len(misfit) == 1:
+        return {}  # it has nothing to fit
+    if len(misfit) >= _FEWEST_FOR_A_MEDIAN:
+        # In verse, or another language, every sentence is odd. Only what stands out from such a text is a fault.
+        misfit = misfit - (misfit.median() - calibration.upper_quartile).clamp(min=0)
+    ranked = torch.sigmoid(calibration.slope * misfit + calibration.intercept).sort(descending=True, stable=True)
+    is_found = ranked.values >= (calibration.threshold if threshold is None else threshold)
+    return dict(zip(ranked.indices[is_found].tolist(), ranked.values[is_found].tolist(), strict=True))

@@ -1,0 +1,80 @@
+"""A finding's reason in plain words. The critic knows a kind and, for some, a word; a reason claims no more."""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tdvae_stories.models.config import PERCENTILES
+from tdvae_stories.models.ragged import Tokens
+from tdvae_stories.storage.base_models import Tokenizer
+from tdvae_stories.text.words import ngrams, words
+
+_ABOUT_A_WORD = {
+    "name": '"{}" may be the wrong name here.',
+    "gender": '"{}" may be the wrong pronoun for this character.',
+    "tense": '"{}" seems to be in another tense than the narration around it.',
+    "viewpoint": '"{}" seems to shift the point of view.',
+}
+_ABOUT_AN_EARLIER_SENTENCE = {
+    "repeat": 'It says much the same as an earlier sentence: "{}"',
+    "contradiction": 'It may contradict an earlier sentence: "{}"',
+}
+_IN_GENERAL = {
+    "repeat": "It seems to say again what was said before.",
+    "contradiction": "It may contradict what was said before.",
+    "intruder": "It seems to belong to another story or scene.",
+    "order": "It seems to stand in the wrong place.",
+    "incoherent": "It does not seem to follow from what comes before.",
+}
+_LOOK_BACK = 75  # sentences
+_LEAST_OVERLAP = 0.25
+
+
+class Reasons:
+    """For the findings of one story."""
+
+    def __init__(self, sentences: Sequence[str], tokenizer: Tokenizer) -> None:
+        self._sentences, self._tokenizer = sentences, tokenizer
+
+    def about_word(self, kind: str, tokens: Tokens, suspicion: list[float]) -> str:
+        """`suspicion` has a number for each of the sentence's `tokens`."""
+        text = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+        for place in np.argsort(suspicion)[::-1].tolist():
+            end = len(self._tokenizer.decode(tokens[: place + 1], clean_up_tokenization_spaces=False))
+            if found := [
+                match[0] for match in re.finditer(r"\w+(?:'\w+)*", text) if match.start() < end <= match.end()
+            ]:
+                word = found[0].removesuffix("'s") if kind == "name" else found[0]
+                is_lone = kind == "name" and self._word_counts[word] == 1
+                return _ABOUT_A_WORD[kind].format(word) + " It appears nowhere else." * is_lone
+        return _IN_GENERAL["incoherent"]
+
+    def about_sentence(self, kind: str, index: int) -> str:
+        if kind in _ABOUT_AN_EARLIER_SENTENCE and index:
+            earlier = self._sentences[max(0, index - _LOOK_BACK) : index]
+            overlap, likest = max((_overlap(self._sentences[index], other), other) for other in earlier)
+            if overlap >= _LEAST_OVERLAP:
+                return _ABOUT_AN_EARLIER_SENTENCE[kind].format(textwrap.shorten(likest, 80, placeholder="..."))
+        return _IN_GENERAL[kind]
+
+    @cached_property
+    def _word_counts(self) -> Counter[str]:
+        return Counter(re.findall(r"\w+", " ".join(self._sentences)))
+
+
+def about_misfit(misfit: float, percentiles: Sequence[float] | None) -> str:
+    """The planner alone cannot say what is wrong."""
+    if not percentiles:
+        return "It fits its place badly."
+    share = int(np.interp(misfit, percentiles, PERCENTILES))
+    return f"It fits its place worse than {share}% of sentences in ordinary stories."
+
+
+def _overlap(first: str, second: str) -> float:
+    """The Jaccard index of their words and pairs of words."""
+    one, other = ({*ngrams(words(text), 1), *ngrams(words(text), 2)} for text in (first, second))
+    return len(one & other) / max(1, len(one | other))

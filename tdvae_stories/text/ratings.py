@@ -1,0 +1,41 @@
+"""Stories that people have rated, as JSON Lines."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.folders import story_files
+from tdvae_stories.text.records import json_records
+from tdvae_stories.text.sentences import as_sentences
+
+
+@dataclass(frozen=True)
+class RatedStory:
+    sentences: list[str]
+    rating: float
+    """Higher is more coherent."""
+    flagged: list[float] | None
+    """For each sentence, the share of raters who found it incoherent."""
+
+
+def read_ratings(path: Path) -> dict[str, list[RatedStory]]:
+    """A set for each file, by its name. A line has `text` or `sentences`, `rating`, and optionally `flagged`."""
+    return {file.name.partition(".")[0]: _read(TextFile(file)) for file in story_files(path)}
+
+
+def _read(file: TextFile) -> list[RatedStory]:
+    stories = []
+    for number, record in json_records(file):
+        try:
+            sentences = as_sentences(record.get("sentences") or record["text"])
+            flagged = list(map(float, record["flagged"])) if record.get("flagged") else None
+            if not sentences or (flagged and len(flagged) != len(sentences)):
+                raise ValueError("it should have a sentence, and as many flags as sentences or none")
+            stories.append(RatedStory(sentences, float(record["rating"]), flagged))
+        except KeyError as error:
+            raise file.error(number, f"it has no {error}") from None
+        except (TypeError, ValueError) as error:
+            raise file.error(number, str(error)) from None
+    if len(stories) < 3:
+        raise ValueError(f"{file.path} holds too few rated stories to compare")
+    return stories

@@ -1,0 +1,85 @@
+"""Fit what turns scores into probabilities, findings and coherence, on stories that training has not seen."""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.optimize import minimize, nnls
+from scipy.stats import rankdata
+
+from tdvae_stories.models.calibration import FALSE_ALARM_RATE, FAULT_RATE, Calibration
+from tdvae_stories.models.config import PERCENTILES
+from tdvae_stories.models.precision import inference
+from tdvae_stories.models.stack import Stack
+from tdvae_stories.report.progress import track
+from tdvae_stories.scoring.evidence import weigh_evidence
+from tdvae_stories.scoring.scorer import StoryScorer
+from tdvae_stories.text.ratings import RatedStory
+
+_COPIES = 4  # of each story, with a sentence replaced
+_SWAPPED_STORIES = 60
+_SWAP_WEIGHT = 0.3
+_SWAP_MARGIN = 0.02  # in standard deviations of the ratings
+
+
+def fit_calibration(clean: Sequence[float], faulty: Sequence[float]) -> Calibration:
+    """Logistic regression on the misfits of clean and of faulty sentences, weighted to the stated rate of faults."""
+    negatives, positives = np.array(clean), np.array(faulty)
+
+    def loss(line: np.ndarray) -> float:
+        false, true = (
+            np.logaddexp(0, sign * (line[0] * side + line[1])).mean()
+            for sign, side in ((1, negatives), (-1, positives))
+        )
+        return (1 - FAULT_RATE) * false + FAULT_RATE * true
+
+    slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(0.01, 10), (None, None)]).x.tolist()
+    quartile, edge = np.quantile(negatives, [0.75, 1 - FALSE_ALARM_RATE]).tolist()
+    return Calibration(slope, intercept, float(1 / (1 + np.exp(-slope * edge - intercept))), quartile)
+
+
+def calibrate_planner(model: Stack, stories: Sequence[list[str]]) -> None:
+    """Set `config.scoring`. The faults are sentences of another story, or of another place in the same."""
+    config, rng, clean, faulty = model.config.scoring, random.Random(0), [], []
+    with inference(model):
+        encoded = [model.embed(story) for story in track(stories, "Calibrating")]
+        for vectors in encoded:
+            clean += weigh_evidence(model.planner, vectors).misfit(config).tolist()
+            for copy in range(_COPIES):
+                at, elsewhere = rng.sample(range(len(vectors)), 2)
+                changed = vectors.clone()
+                changed[at] = vectors[elsewhere] if copy % 2 else rng.choice(rng.choice(encoded))
+                changed[elsewhere] = vectors[at if copy % 2 else elsewhere]
+                faulty.append(weigh_evidence(model.planner, changed).misfit(config)[at].item())
+    config.percentiles = np.percentile(clean, PERCENTILES).round(2).tolist()
+    config.calibration = Calibration(*(round(value, 3) for value in vars(fit_calibration(clean, faulty)).values()))
+
+
+def fit_coherence(model: Stack, rated_sets: Sequence[Sequence[RatedStory]], stories: Sequence[list[str]]) -> None:
+    """Weigh the critic's story features to follow people's ratings, and to put `stories` above their swapped copies.
+
+    No weight is negative, so nothing that makes a story worse can raise its coherence.
+    """
+    if (critic := model.critic) is None:
+        raise ValueError("ratings fit the critic's coherence, and this model has no critic")
+    scorer, rng, rows, targets = StoryScorer(model), random.Random(0), [], []
+
+    def features(sentences: list[str]) -> np.ndarray:
+        with inference(model):
+            return scorer.criticise(critic, sentences)[2].cpu().numpy()
+
+    for rated in rated_sets:  # each has a scale of its own, and counts the same
+        found = np.array([features(story.sentences) for story in track(rated, "Reading rated stories")])
+        ranks = rankdata([-story.rating for story in rated])
+        rows.append((found - found.mean(0)) / len(rated) ** 0.5)
+        targets.append((ranks - ranks.mean()) / max(ranks.std(), 1e-9) / len(rated) ** 0.5)
+    changes = []
+    for story in track(stories[:_SWAPPED_STORIES], "Reading swapped stories"):
+        first, second = rng.sample(range(len(story)), 2)
+        swapped = [story[{first: second, second: first}.get(at, at)] for at in range(len(story))]
+        changes.append(features(swapped) - features(story))
+    scale = (_SWAP_WEIGHT / len(changes)) ** 0.5 / _SWAP_MARGIN
+    rows.append(np.array(changes) * scale)
+    targets.append(np.full(len(changes), _SWAP_MARGIN * scale))
+    critic.coherence_weights.copy_(torch.tensor(nnls(np.concatenate(rows), np.concatenate(targets))[0]))

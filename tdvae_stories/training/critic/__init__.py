@@ -1,0 +1,1 @@
+"""What the critic learns from: faults that are planted in clean stories."""

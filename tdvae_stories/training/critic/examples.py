@@ -1,0 +1,75 @@
+"""Stories with planted faults, as GPT-2 and the encoder read them. That takes long, so training keeps them on disk."""
+
+import random
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from tdvae_stories.generation.forger import forge, plain_sampling
+from tdvae_stories.generation.writers.pool import WriterPool
+from tdvae_stories.models.critic.head import KINDS, WORD_KINDS
+from tdvae_stories.models.reading import Reading, read_in_windows
+from tdvae_stories.models.stack import Stack
+from tdvae_stories.scoring.criticism import sentence_tokens
+from tdvae_stories.training.critic.faults import Line, Planter, retold
+from tdvae_stories.training.critic.grammar import parse_story
+
+RULES_VERSION = 1
+"""Raise it when the planting changes, to rebuild caches."""
+UNSCORED = -100
+
+_SHARES = dict(zip(KINDS, (4, 2, 2, 2, 1, 3, 2, 1, 4), strict=True))  # the harder kinds get more
+_SENTENCES_A_FAULT = 6
+_RETOLD_SHARE = 0.15
+_OWN_FORGERY_SHARE = 0.2
+_TEMPERATURES = (0.75, 1.0, 1.0, 1.0, 1.1)
+_FORGERS_CONTEXT = 14  # sentences
+
+
+class ExampleMaker:
+    """`forgers` write the incoherent sentences, beside the model's own GPT-2. `clean_share` of stories get no fault."""
+
+    def __init__(self, model: Stack, forgers: list[str], clean_share: float, seed: int) -> None:
+        self._model, self._clean_share, self._seed = model, clean_share, seed
+        self._pools = {name: WriterPool() for name in [None, *forgers]}
+
+    def __call__(self, stories: list[list[str]]) -> Iterator[dict[str, Tensor]]:
+        parsed = list(map(parse_story, stories))
+        for story, sentences in zip(parsed, stories, strict=True):
+            rng = random.Random(f"{self._seed} {sentences}")
+            if rng.random() < self._clean_share:
+                yield self._read(list(map(Line, sentences)))
+                continue
+            story = parse_story(retold(story, rng)) if rng.random() < _RETOLD_SHARE else story
+            kinds = rng.choices(list(_SHARES), list(_SHARES.values()), k=max(1, len(story) // _SENTENCES_A_FAULT))
+            yield self._read(Planter(story, parsed, rng, self._forge).plant(kinds))
+
+    def _forge(self, story: list[str], seed: int) -> str | None:
+        rng, (_, *outside) = random.Random(seed), self._pools
+        name = rng.choice(outside) if outside and rng.random() > _OWN_FORGERY_SHARE else None
+        writer = self._pools[name].writer(name, self._model.backbone, plain_sampling(rng.choice(_TEMPERATURES)))
+        return forge(writer, story[-_FORGERS_CONTEXT:], seed)
+
+    def _read(self, lines: list[Line]) -> dict[str, Tensor]:
+        backbone, texts = self._model.backbone, [line.text for line in lines]
+        tokens = sentence_tokens(backbone, texts)
+        reading = Reading.joined(list(read_in_windows(backbone, list(chain.from_iterable(tokens)), self._model.critic)))
+        word_labels = [label for line, row in zip(lines, tokens, strict=True) for label in self._word_labels(line, row)]
+        return vars(reading) | {
+            "states": reading.states.clamp(-6e4, 6e4).half(),
+            "vectors": self._model.embed(texts).half(),
+            "lengths": torch.tensor(list(map(len, tokens))),
+            "labels": torch.tensor([1 + KINDS.index(line.kind) if line.kind else 0 for line in lines]),
+            "word_labels": torch.tensor(word_labels),
+        }
+
+    def _word_labels(self, line: Line, tokens: list[int]) -> list[int]:
+        if line.kind not in WORD_KINDS:
+            return [UNSCORED if line.kind else 0] * len(tokens)
+        (was,) = sentence_tokens(self._model.backbone, [line.was or ""])
+        blocks = SequenceMatcher(None, was, tokens, autojunk=False).get_matching_blocks()
+        kept = {at for _, start, size in blocks for at in range(start, start + size)}
+        return [0 if at in kept else 1 + KINDS.index(line.kind) for at in range(len(tokens))]

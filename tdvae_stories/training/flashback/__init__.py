@@ -1,0 +1,1 @@
+"""Train the flashback model and the temporal labeller."""

@@ -1,0 +1,68 @@
+"""What frozen layers make of a corpus's blocks, computed once and kept on disk.
+
+That can take hours, so it is kept in shards that are named by their sentences. A run that is killed keeps its whole
+shards, ranks share the work, and a larger sample of a corpus reuses the shards of a smaller one.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import safetensors.torch
+from torch import Tensor
+
+from tdvae_stories.report.progress import track
+from tdvae_stories.training.arrow_cache import MappedRows, cache_path, write_once
+from tdvae_stories.training.corpus import Corpus
+
+Tensors = dict[str, Tensor]
+Blocks = list[list[str]]
+
+_SCHEMA = pa.schema({"tensors": pa.large_binary()})
+_SHARD_SENTENCES = 2000
+_OPEN_SHARDS = 500  # each holds a file descriptor
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    depends_on: Any
+    """All that decides its values, besides the sentences. It is JSON."""
+    compute: Callable[[Blocks], Iterable[Tensors]]
+    """For each block of a shard."""
+
+    def path(self, folder: Path, blocks: Blocks) -> Path:
+        return cache_path(str(folder), self.name, [self.depends_on, blocks])
+
+
+class Shards:
+    """A feature of some of a corpus's rows. It computes those that are not on disk yet."""
+
+    def __init__(self, corpus: Corpus, rows: np.ndarray, feature: Feature) -> None:
+        def blocks(shard: list[int]) -> Blocks:
+            return [corpus[row].sentences for row in shard]
+
+        def packed(shard: list[int]) -> Iterator[dict[str, bytes]]:
+            for tensors in feature.compute(blocks(shard)):
+                yield {"tensors": safetensors.torch.save({name: t.cpu().contiguous() for name, t in tensors.items()})}
+
+        numbers = corpus.lengths[rows].cumsum() // _SHARD_SENTENCES
+        groups = (rows[numbers == number].tolist() for number in np.unique(numbers))
+        shards = [(feature.path(corpus.path.parent, blocks(shard)), shard) for shard in groups]
+        for wait in (False, True):  # first the shards that no other rank is at
+            for path, shard in track([pair for pair in shards if not pair[0].exists()], f"Computing {feature.name}"):
+                write_once(path, _SCHEMA, partial(packed, shard), wait)
+        self._places = {row: (path, place) for path, shard in shards for place, row in enumerate(shard)}
+        self._open = lru_cache(_OPEN_SHARDS)(MappedRows)
+
+    def __getitem__(self, row: int) -> Tensors:
+        path, place = self._places[row]
+        return read_tensors(self._open(path), place)
+
+
+def read_tensors(shard: MappedRows, place: int) -> Tensors:
+    return safetensors.torch.load(shard.cell(place, "tensors").as_py())

@@ -1,0 +1,100 @@
+"""Writing anywhere in a draft: a premise, the text after a gap, rewriting and flashbacks."""
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+from tdvae_stories.generation.flashbacks import _FIRST_WORDS
+from tdvae_stories.generation.writers.base import CandidateRequest
+from tdvae_stories.generation.writers.prompts import build_prompt
+from tdvae_stories.models.causal_lm import token_log_probs, tokenise
+from tdvae_stories.models.critic.head import fault_odds
+from tdvae_stories.scoring.scorer import StoryScorer
+from tdvae_stories.training.corpus import Block
+from tdvae_stories.training.text_windows import spell_window
+
+STORY = tiny.sentences(0)
+LINES = ["Rain fell all night.", "Ben found a drum.", "The key was old."]
+
+
+def lines(story, count):
+    return LINES
+
+
+def test_the_search_and_rank_score_a_gap_alike(model):
+    (choice,) = model.generate(STORY[:3], 1, after=STORY[4:], writer=lines, cohesion=0).choices
+    scores = dict(zip(LINES, model.rank(STORY[:3], LINES, after=STORY[4:]), strict=True))
+    assert {one.text: one.score for one in (choice, *choice.alternatives)} == pytest.approx(scores, abs=1e-3)
+
+
+def test_the_link_is_gpt2s_log_probability_of_what_follows(model):
+    def score(link):
+        return model.generate(STORY[:2], 1, after=STORY[3], writer=lambda *_: LINES[1:2], link=link).choices[0].score
+
+    tokenizer = model.backbone.tokenizer
+    before, after = tokenise(tokenizer, [" ".join([*STORY[:2], LINES[1]]), STORY[3]])
+    (expected,) = token_log_probs(model.backbone.lm, [[tokenizer.eos_token_id, *before]], [after])
+    assert score(2) - score(0) == pytest.approx(2 * expected.sum().item(), abs=1e-2)
+
+
+def test_the_critic_scores_a_candidate_as_it_would_the_storys_last_sentence(criticised):
+    def score(weight):
+        return criticised.generate(STORY[:3], 1, writer=lambda *_: LINES[1:2], critic=weight).choices[0].score
+
+    with torch.no_grad():
+        _, verdict, _ = StoryScorer(criticised).criticise(criticised.critic, [*STORY[:3], LINES[1], *STORY[4:]])
+    assert score(0) - score(1) == pytest.approx(fault_odds(verdict.so_far[3]).item(), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "place", [{"after": STORY[4:]}, {"premise": "A lost key"}, {"after": "The end.", "flashback": True}]
+)
+@pytest.mark.filterwarnings("ignore:the writer gave")
+def test_each_streams_and_takes_another_writer(place, model, gpt2):
+    expected = model.generate(STORY[:3], 2, seed=0, **place)
+    assert list(model.stream(STORY[:3], 2, seed=0, **place)) == expected.choices
+    assert model.generate(STORY[:3], 2, seed=0, writer=gpt2, **place) == expected and expected.sentences
+
+
+def test_a_story_starts_from_a_premise_or_towards_an_ending(criticised):
+    assert len(criticised.generate("", 2, seed=0, premise="A lost key", critic=1).sentences) == 2
+    assert len(criticised.generate([], 2, seed=0, after="Nobody knew!", critic=1).sentences) == 2
+
+
+def test_an_empty_after_is_none_and_a_long_one_is_read_from_its_start(model):
+    assert model.generate(STORY, 2, seed=0, after=" ") == model.generate(STORY, 2, seed=0)
+    long = tiny.sentences(1, 3000)
+    assert model.rank(STORY, LINES, after=long) == model.rank(STORY, LINES, after=long[:3])
+    assert model.generate(STORY, 1, seed=0, after="word " * 5000).sentences
+
+
+@pytest.mark.parametrize("index", [0, 3, -1])
+def test_a_rewrite_offers_other_sentences_the_best_first(index, model):
+    offered = model.rewrite(STORY, index, n=2, writer=lambda *_: [*LINES, STORY[index]], cohesion=0)
+    before, after = STORY[: index % 7], STORY[index % 7 + 1 :]
+    scores = dict(zip(LINES, model.rank(before, LINES, after=after), strict=True))
+    assert offered == sorted(LINES, key=scores.get, reverse=True)[:2]
+
+
+@pytest.mark.parametrize("index", [7, -8, 1.5, "2", None])
+def test_a_bad_index_is_named(index, model):
+    with pytest.raises(ValueError, match="index should be from 0 to 6"):
+        model.rewrite(STORY, index)
+
+
+def test_a_flashback_starts_by_going_back_and_needs_a_model(model):
+    (choice,) = model.generate(STORY, 1, seed=0, flashback=True).choices
+    assert all(one.text.startswith(_FIRST_WORDS) for one in (choice, *choice.alternatives))
+    with pytest.raises(ValueError, match="not a function"):
+        model.generate(STORY, 1, flashback=True, writer=lines)
+
+
+def test_hints_are_shown_as_they_were_trained_and_only_to_a_writer_that_was(model):
+    tokenizer = model.backbone.tokenizer
+    tokens, scored = spell_window(tokenizer, Block(STORY, premise="A lost key", later={2: 6}), 999)
+    request = CandidateRequest(STORY[:5], 1, torch.Generator(), None, ["A lost key."], STORY[6:], written=1)
+    prompt = build_prompt(tokenizer, request, 999, reads_hints=True)
+    assert tokens[: len(prompt)] == prompt and "[Later: By morning" in tokenizer.decode(prompt)
+    assert tokenizer.decode(np.array(tokens)[scored]).strip() == " ".join(STORY[:6])
+    assert "[" not in tokenizer.decode(build_prompt(tokenizer, request, 999, reads_hints=False))

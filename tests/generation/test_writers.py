@@ -1,0 +1,103 @@
+"""Other models as writers, and the rules that their tokens are drawn by."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import tiny
+import torch
+from tokenizers import SentencePieceBPETokenizer, normalizers
+from transformers import AutoModelForCausalLM, NoRepeatNGramLogitsProcessor, PreTrainedTokenizerFast
+
+from tdvae_stories.generation.settings import PRESETS, SearchSettings
+from tdvae_stories.generation.writers import pool
+from tdvae_stories.generation.writers.base import CandidateRequest
+from tdvae_stories.generation.writers.causal import CausalWriter, FastWriter
+from tdvae_stories.generation.writers.token_rules import TokenRules
+from tdvae_stories.models.causal_lm import tokenise
+
+STORY = tiny.sentences(0, 4)
+PLAIN = {"temperature": 1.0, "no_repeat": 0, "guidance": 0.0}
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+@torch.no_grad()
+def test_any_writer_draws_by_its_own_logits(architecture, gpt2):
+    model, tokenizer = tiny.other_writer(architecture, gpt2)
+    settings, prompt = SearchSettings(top_p=1e-6, max_tokens=3, **PLAIN), [5, 0, 17, 42, 8]
+    writer = pool.WriterPool().outside_writer((model, tokenizer), settings, "cpu")
+    assert isinstance(writer, FastWriter) == (architecture == "granite")
+    ((sample,),) = writer._sample([CandidateRequest(STORY, 1, torch.Generator())], [prompt])
+    assert sample == model(torch.tensor([prompt + sample])).logits[0, len(prompt) - 1 : -1].argmax(-1).tolist()
+
+
+@torch.no_grad()
+def test_both_samplers_follow_the_same_rules(model, gpt2):
+    settings, backbone = SearchSettings(top_p=1e-6, temperature=0.5, no_repeat=3, guidance=2), model.backbone
+    writers = (
+        CausalWriter(AutoModelForCausalLM.from_pretrained(gpt2), backbone.tokenizer, settings),
+        FastWriter(backbone.packed_lm, backbone.tokenizer, settings),
+    )
+    requests = [CandidateRequest(tiny.sentences(seed, seed + 1), 1, torch.Generator()) for seed in range(7)]
+    slow, fast = (writer.attempt(requests) for writer in writers)
+    assert slow == fast and any(fast)
+
+
+def test_the_ban_on_repeats_is_transformers_own():
+    prompt, samples, logits = [1, 2, 3, 4, 1, 2, 5, 1], [[2], [7, 8, 9, 7, 8], [3]], torch.randn(3, 10)
+    ours = TokenRules(SearchSettings(**PLAIN | {"no_repeat": 3}), prompt, lambda token: True).apply(logits, samples)
+    for row, sample in enumerate(samples):
+        expected = NoRepeatNGramLogitsProcessor(3)(torch.tensor([prompt + sample]), logits[row : row + 1].clone())
+        assert ours[row].equal(expected[0])
+
+
+def test_guidance_and_temperature_in_closed_form():
+    p, q = torch.tensor([[0.5, 0.3, 0.16, 0.04]]), torch.tensor([[0.7, 0.1, 0.19, 0.01]])
+    rules = TokenRules(SearchSettings(temperature=0.5, guidance=0.5, no_repeat=0), [], lambda token: True)
+    expected = (p * (p / q) ** 0.5) ** 2 * torch.tensor([1, 1, 1, 0])  # the last is under a tenth of the best
+    torch.testing.assert_close(rules.apply(p.log() + 3, [[]], q.log() - 1).softmax(-1), expected / expected.sum())
+
+
+def test_the_papers_preset_is_the_papers():
+    paper = PRESETS["paper"]
+    assert (paper.beam, paper.candidates, paper.top_p, paper.score, paper.critic) == (10, 100, 0.925, "cosine", 0)
+    assert {name: getattr(paper, name) for name in PLAIN} == PLAIN
+
+
+def test_threads_load_a_writer_once_and_agree(model, gpt2, monkeypatch):
+    loads, load = [], pool.load_model
+    monkeypatch.setattr(
+        pool, "load_model", lambda *arguments, **options: loads.append(1) or load(*arguments, **options)
+    )
+    with ThreadPoolExecutor(4) as threads:
+        answers = list(threads.map(lambda writer: model.sample(STORY, 4, seed=0, writer=writer), [gpt2, None] * 4))
+    assert len(loads) == 1 and answers == answers[:1] * 8
+
+
+def test_a_folder_without_a_tokeniser_is_named(model, gpt2, tmp_path):
+    folder = shutil.copytree(gpt2, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    with pytest.raises(ValueError, match=r"bare.*tokenizer"):
+        model.sample(STORY, writer=folder)
+
+
+def test_every_end_token_ends_a_sample(model, gpt2):
+    other, tokenizer = AutoModelForCausalLM.from_pretrained(gpt2), model.backbone.tokenizer
+    other.generation_config.eos_token_id = [tokenizer.eos_token_id, tokenise(tokenizer, ["So"])[0][0]]
+    writer = CausalWriter(other, tokenizer, SearchSettings())
+    sample = tokenise(tokenizer, ["Nobody knew! So Ada"])[0]
+    assert writer._text(CandidateRequest(STORY, 1, torch.Generator()), [5], sample) == " Nobody knew!\n"
+
+
+def test_a_16_bit_writer_is_not_widened(model, gpt2, tmp_path):
+    AutoModelForCausalLM.from_pretrained(gpt2).bfloat16().save_pretrained(tmp_path)
+    model.backbone.tokenizer.save_pretrained(tmp_path)
+    assert model.sample(STORY, 2, seed=0, writer=tmp_path)
+    assert model._writers._loaded[str(tmp_path)][0].dtype == torch.bfloat16
+
+
+def test_a_tokeniser_that_adds_its_own_space_gives_the_tokens_of_running_text():
+    pieces = SentencePieceBPETokenizer(add_prefix_space=False)
+    pieces.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    pieces.train_from_iterator([f"a {' '.join(STORY)}"] * 5, 200, show_progress=False)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer)
+    assert [token for row in tokenise(tokenizer, STORY) for token in row] == tokenizer(" ".join(STORY))["input_ids"]

@@ -1,0 +1,186 @@
+"""A run's folder, its checkpoints, and resuming within one process."""
+
+import csv
+import errno
+import shutil
+
+import pytest
+import tiny
+import torch
+from filelock import FileLock
+from pytorch_lightning.callbacks import ModelCheckpoint
+
+from tdvae_stories import StoryDataModule, StoryModel, StoryModule
+from tdvae_stories.training import checkpoints, losses, run
+from tdvae_stories.training.config import Config
+
+QUIET = ("trainer.accelerator=cpu", "trainer.enable_progress_bar=false", "training.batches_per_epoch=4")
+STORY = tiny.sentences(0)
+
+
+def weights(folder):
+    return torch.load(folder / "last.ckpt", weights_only=True)["state_dict"]
+
+
+@pytest.fixture
+def train(gpt2, corpus):
+    def train(folder, *overrides, resume=False, corpus=corpus):
+        config = tiny.config(gpt2, *QUIET, *overrides)
+        return run.train(StoryModule, config, StoryDataModule(config, corpus), folder, resume)
+
+    return train
+
+
+def test_a_checkpoint_is_plain_small_and_converts_to_the_runs_model(train, tmp_path):
+    train(tmp_path / "run")
+    assert not any("backbone" in name for name in weights(tmp_path / "run"))
+    checkpoints.export(tmp_path / "run" / "last.ckpt", tmp_path / "exported", lambda kind: (Config, StoryModule))
+    exported, saved = (StoryModel.from_pretrained(tmp_path / name) for name in ("exported", "run/model"))
+    assert exported.score(STORY) == saved.score(STORY)
+    with (tmp_path / "run" / "logs" / "version_0" / "metrics.csv").open() as log:
+        assert {"quick_thoughts", "reconstruction", "kl", "transition", "val/loss"} <= set(next(csv.reader(log)))
+
+
+def test_an_earlier_run_is_not_overwritten(train, tmp_path):
+    train(tmp_path)
+    before = weights(tmp_path)
+    with pytest.raises(ValueError, match="not empty"):
+        train(tmp_path)
+    with pytest.raises(ValueError, match=r"planner\.kind=lstm"):
+        train(tmp_path, "planner.kind=lstm", resume=True)
+    train(tmp_path, resume=True)
+    tiny.assert_same_weights(weights(tmp_path), before)
+
+
+def test_a_run_that_fails_to_start_leaves_its_folder_free(train, tmp_path):
+    (tmp_path / "bad.jsonl").write_text("{")
+    with pytest.raises(ValueError, match="line 1"):
+        train(tmp_path / "run", corpus=tmp_path / "bad.jsonl")
+    with pytest.raises(ValueError, match=r"trainer\.max_epoch\b"):
+        train(tmp_path / "run", "trainer.max_epoch=1")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("bad_step", [2, 4, 5, 11])
+def test_a_nan_names_its_term_and_the_run_resumes_from_the_last_good_step(bad_step, train, tmp_path, monkeypatch):
+    # A rate this high makes some epochs worse, so the halvings have to survive too.
+    recipe = (
+        "training.checkpoint_steps=1",
+        "training.schedule=plateau",
+        "training.learning_rate=0.3",
+        "trainer.max_epochs=5",
+    )
+    train(tmp_path / "whole", *recipe)
+    steps, story_losses = [], losses.story_losses
+
+    def spoil(model, batch, parts):
+        steps.extend([1] * model.training)
+        terms = story_losses(model, batch, parts)
+        return terms | {"kl": terms["kl"] * torch.nan} if len(steps) > bad_step else terms
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(FloatingPointError, match=f"the kl loss is nan at step {bad_step}"),
+    ):
+        patch.setattr(losses, "story_losses", spoil)
+        train(tmp_path / "stopped", *recipe)
+    assert torch.load(tmp_path / "stopped" / "last.ckpt", weights_only=True)["global_step"] == bad_step
+    train(tmp_path / "stopped", *recipe, resume=True)
+    tiny.assert_same_weights(weights(tmp_path / "stopped"), weights(tmp_path / "whole"))
+    states = [torch.load(tmp_path / name / "last.ckpt")["tdvae_stories"] for name in ("stopped", "whole")]
+    assert states[0] == states[1] and states[0]["plateau"]["halvings"] > 0
+
+
+def test_lightnings_own_checkpoints_resume_exactly(gpt2, corpus, tmp_path):
+    config = tiny.config(
+        gpt2, "training.batches_per_epoch=4", "training.schedule=plateau", "training.learning_rate=0.3"
+    )
+
+    def fit(resume_from=None, **options):
+        module = StoryModule(config)
+        tiny.trainer(max_epochs=3, **options).fit(
+            module, datamodule=StoryDataModule(config, [corpus]), ckpt_path=resume_from
+        )
+        return module.state_dict(), module.plateau
+
+    whole = fit(
+        enable_checkpointing=True, callbacks=[ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1)]
+    )
+    for step in (3, 4, 5, 8):
+        resumed = fit(tmp_path / f"step={step}.ckpt")
+        tiny.assert_same_weights(resumed[0], whole[0])
+        assert resumed[1] == whole[1]
+
+
+def test_a_damaged_checkpoint_is_named(tmp_path):
+    (tmp_path / "a.ckpt").write_text("half")
+    with pytest.raises(ValueError, match="damaged"):
+        checkpoints.export(tmp_path / "a.ckpt", tmp_path / "model", lambda kind: (Config, StoryModule))
+
+
+@pytest.mark.parametrize("stop", ["trainer.max_steps=2", "trainer.max_time=00:00:00:00"])
+def test_a_run_that_was_stopped_early_goes_on_at_the_next_batch(stop, train, tmp_path):
+    recipe = ("trainer.max_epochs=1", "training.schedule=plateau", "training.warmup_steps=0")
+    train(tmp_path / "whole", *recipe)
+    train(tmp_path / "cut", *recipe, stop)
+    assert 0 < torch.load(tmp_path / "cut" / "last.ckpt")["global_step"] < 4
+    train(tmp_path / "cut", *recipe, resume=True)
+    tiny.assert_same_weights(weights(tmp_path / "cut"), weights(tmp_path / "whole"))
+
+
+def test_resuming_on_another_corpus_is_refused(train, tmp_path):
+    train(tmp_path / "run")
+    with pytest.raises(ValueError, match="started on others"):
+        train(tmp_path / "run", resume=True, corpus=tiny.write_corpus(tmp_path / "other.jsonl", seed=1))
+
+
+def test_a_folder_in_use_is_refused(train, tmp_path):
+    with FileLock(tmp_path / ".lock"), pytest.raises(ValueError, match="another run is using"):
+        train(tmp_path, resume=True)
+
+
+def test_a_finished_run_writes_its_model_again_and_one_without_a_step_says_so(train, tmp_path):
+    train(tmp_path / "run")
+    expected = StoryModel.from_pretrained(tmp_path / "run" / "model").score(STORY)
+    shutil.rmtree(tmp_path / "run" / "model")
+    train(tmp_path / "run", resume=True)
+    assert StoryModel.from_pretrained(tmp_path / "run" / "model").score(STORY) == expected
+    with pytest.raises(ValueError, match="nothing was saved"):
+        train(tmp_path / "other", "trainer.max_epochs=0")
+
+
+def test_a_run_inside_its_corpus_resumes(train, tmp_path):
+    tiny.write_corpus(tmp_path / "stories.jsonl")
+    train(tmp_path / "run", "trainer.max_epochs=1", corpus=tmp_path)
+    train(tmp_path / "run", "trainer.max_epochs=2", corpus=tmp_path, resume=True)
+    assert torch.load(tmp_path / "run" / "last.ckpt")["global_step"] == 8
+
+
+@pytest.mark.parametrize("setting", ["accelerator=tpu", "max_time=5m", "max_epochs=two", "enable_checkpointing=false"])
+def test_a_bad_trainer_setting_is_named_and_leaves_the_folder_free(setting, train, tmp_path):
+    with pytest.raises(ValueError, match=f"trainer.{setting.partition('=')[0]}"):
+        train(tmp_path / "run", f"trainer.{setting}")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_full_disk_names_the_checkpoint_that_is_kept(train, tmp_path, monkeypatch):
+    save = torch.save
+
+    def fill_up(content, file):
+        if content["global_step"] > 2:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(content, file)
+
+    monkeypatch.setattr(torch, "save", fill_up)
+    with pytest.raises(OSError, match=r"last\.ckpt: No space left on device\. The checkpoint of step 2 is kept"):
+        train(tmp_path, "training.checkpoint_steps=2")
+    assert torch.load(tmp_path / "last.ckpt")["global_step"] == 2
+
+
+def test_exporting_imports_no_code_unasked(train, tmp_path):
+    train(tmp_path / "run", "planner.kind=own_planner:LastSentence")
+    arguments = tmp_path / "run" / "last.ckpt", tmp_path / "model", lambda kind: (Config, StoryModule)
+    with pytest.raises(ValueError, match="trust_planner_code"):
+        checkpoints.export(*arguments)
+    checkpoints.export(*arguments, half=True, trusted=True)
+    assert StoryModel.from_pretrained(tmp_path / "model", trust_planner_code=True).score(STORY).misfit
