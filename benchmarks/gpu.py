@@ -16,12 +16,12 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 from tdvae_stories import StoryModel, StoryModule, load_config
 from tdvae_stories.generation.writers.kv_cache import Decoder
-from tdvae_stories.generation.writers.sampler import Draw, sample_tokens
+from tdvae_stories.generation.writers.sampler import SampleRequest, sample_tokens
 from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.corpus import Block
 
@@ -49,11 +49,17 @@ class StepTimer(pl.Callback):
 def write_random_medium(folder: str) -> None:
     GPT2LMHeadModel(MEDIUM).save_pretrained(folder)
     words = Tokenizer(models.WordLevel({str(token): token for token in range(MEDIUM.vocab_size)}, unk_token="0"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     PreTrainedTokenizerFast(tokenizer_object=words, eos_token=str(MEDIUM.eos_token_id)).save_pretrained(folder)
 
 
+def spelt(sentences: list[list[int]]) -> list[str]:
+    """In the random model's language, where each number is one token."""
+    return [" ".join(map(str, tokens)) for tokens in sentences]
+
+
 def random_blocks(blocks: int, sentences: int) -> list[Block]:
-    return [Block(tokens) for tokens in torch.randint(50_000, (blocks, sentences, SENTENCE_TOKENS)).tolist()]
+    return [Block(spelt(block)) for block in torch.randint(50_000, (blocks, sentences, SENTENCE_TOKENS)).tolist()]
 
 
 def time_training(module: StoryModule, options: argparse.Namespace) -> None:
@@ -88,17 +94,18 @@ def time_training(module: StoryModule, options: argparse.Namespace) -> None:
 
 @torch.no_grad()
 def time_sampling(model: StoryModel, options: argparse.Namespace) -> None:
-    decoder, prompt = Decoder(model.backbone.lm), torch.randint(50_000, (1, options.context), device=model.device)
+    decoder, prompt = Decoder(model.backbone.packed_lm), torch.randint(50_000, (1, options.context), device=model.device)
     plan = torch.randn(1, model.encoder.vector_width, device=model.device)
 
     def ours() -> list[list[int]]:
-        context = decoder.read(prompt[0].tolist())
-        context = decoder.remember(context, model.memory(plan)) if model.memory else context
-        return sample_tokens(decoder, [Draw(context, options.candidates, torch.Generator())], SENTENCE_TOKENS, 0.925)[0]
+        context = decoder.prefill(prompt[0].tolist())
+        context = decoder.with_memory(context, model.memory(plan)) if model.memory else context
+        request = SampleRequest(context, options.candidates, torch.Generator())
+        return sample_tokens(decoder, [request], SENTENCE_TOKENS, 0.925)[0]
 
     methods: dict[str, Callable[[], Any]] = {
         "ours, conditioned": ours,
-        "ours, conditioned, encoded and scored": lambda: model.planner.match(plan, model.vectors(ours())),
+        "ours, conditioned, encoded and scored": lambda: model.planner.match(plan, model.embed(spelt(ours()))),
         "transformers' generate": lambda: model.backbone.lm.generate(
             prompt,
             attention_mask=torch.ones_like(prompt),

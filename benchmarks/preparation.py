@@ -10,20 +10,18 @@ import tempfile
 import time
 from pathlib import Path
 
-from tdvae_stories.models.causal_lm import load_tokenizer
 from tdvae_stories.training.config import DataConfig
 from tdvae_stories.training.corpus import Corpus, prepare_stories
 
 
 def measure(source: Path, copies: int) -> str:
-    tokenizer = load_tokenizer("openai-community/gpt2")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "corpus"
         folder.mkdir()
         for copy in range(copies):
             (folder / f"{copy}-{source.name}").symlink_to(source.resolve())
         start = time.process_time()
-        path = prepare_stories(folder, DataConfig(cache_dir=scratch), tokenizer)
+        path = prepare_stories(folder, DataConfig(cache_dir=scratch))
         seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         sentences, size = Corpus(path).lengths.sum(), path.stat().st_size / 1e6
     return f"{sentences:,} sentences, {seconds:.0f} s of processor time, peak memory {peak:.0f} MB, cache {size:.0f} MB"

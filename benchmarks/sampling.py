@@ -1,138 +1,139 @@
-"""Time the sampler beside transformers and CTranslate2, in one run. Needs the `benchmarks` extra, and an idle machine.
+"""Time the sampler beside its peers, in one run. Needs the `benchmarks` extra, and an idle machine.
 
-python benchmarks/sampling.py
+python benchmarks/sampling.py --llama-cpp llama.cpp/build/bin/llama-batched-bench
 """
 
 import argparse
-import multiprocessing
+import json
+import subprocess
 import tempfile
-import threading
-import time
+import timeit
 from collections.abc import Callable
+from pathlib import Path
 from statistics import median
 
-import psutil
 import torch
-from transformers import DynamicCache, GenerationConfig
+from transformers import AutoTokenizer, DynamicCache
 
+from tdvae_stories import StoryModel
 from tdvae_stories.generation.writers.kv_cache import Decoder
-from tdvae_stories.generation.writers.sampler import Draw, sample_tokens
-from tdvae_stories.models.causal_lm import CausalModel, load_model
+from tdvae_stories.generation.writers.sampler import SampleRequest, sample_tokens
+from tdvae_stories.storage.base_models import load_model
 
-MODEL, CONTEXT, SAMPLES, TOKENS, TOP_P = "openai-community/gpt2", 300, 50, 20, 0.925
+MODEL, CONTEXT, TOKENS, TOP_P = "openai-community/gpt2-medium", 300, 20, 0.925
 PROMPT = torch.randint(1000, 20_000, (CONTEXT,), generator=torch.Generator().manual_seed(0)).tolist()
-SAMPLING = {"do_sample": True, "top_k": 0, "top_p": TOP_P, "max_new_tokens": TOKENS, "pad_token_id": 0}
-Method = Callable[[], list[list[int]]]
+Timer = Callable[[int], float]
+"""The seconds that so many samples take, with the reading of their context."""
 
 
-def ours(model: CausalModel, samples: int = SAMPLES) -> Method:
-    decoder = Decoder(model)
-    return lambda: sample_tokens(decoder, [Draw(decoder.read(PROMPT), samples, torch.Generator())], TOKENS, TOP_P)[0]
+def timer(sample: Callable[[int], list[list[int]]]) -> Timer:
+    def checked(count: int) -> None:
+        assert [len(tokens) for tokens in sample(count)] == [TOKENS] * count
+
+    return lambda count: timeit.timeit(lambda: checked(count), number=1)
 
 
-def generate(model: CausalModel, **options: object) -> Method:
-    prompts = torch.tensor([PROMPT] * SAMPLES)
-    options |= {"attention_mask": torch.ones_like(prompts), "min_new_tokens": TOKENS}
-    return lambda: model.generate(prompts, **SAMPLING, **options)[:, CONTEXT:].tolist()
+def ours(precision: str) -> Timer:
+    decoder = Decoder(StoryModel.from_pretrained(precision=precision).backbone.packed_lm)
+    decoder.prefill(PROMPT[:2])  # packs the weights, as the peers do when they load
+
+    def sample(count: int) -> list[list[int]]:
+        request = SampleRequest(decoder.prefill(PROMPT), count, torch.Generator())
+        return sample_tokens(decoder, [request], TOKENS, TOP_P)[0]
+
+    return timer(sample)
 
 
-def generate_after_one_prefill(model: CausalModel) -> Method:
-    def method() -> list[list[int]]:
-        output = model.transformer(torch.tensor([PROMPT[:-1]]), use_cache=True)
-        name, cache = next((name, value) for name, value in output.items() if isinstance(value, DynamicCache))
-        cache.batch_repeat_interleave(SAMPLES)
-        return generate(model, **{name: cache})()
+def transformers(reads_once: bool) -> Timer:
+    model = load_model(MODEL)
 
-    return method
+    def sample(count: int) -> list[list[int]]:
+        prompts = torch.tensor([PROMPT] * count)
+        options = {"do_sample": True, "top_k": 0, "top_p": TOP_P, "attention_mask": torch.ones_like(prompts)}
+        if reads_once:
+            output = model.transformer(prompts[:1, :-1], use_cache=True)
+            name, cache = next((name, value) for name, value in output.items() if isinstance(value, DynamicCache))
+            cache.batch_repeat_interleave(count)
+            options[name] = cache
+        lengths = {"min_new_tokens": TOKENS, "max_new_tokens": TOKENS, "pad_token_id": 0}
+        return model.generate(prompts, **options, **lengths)[:, CONTEXT:].tolist()
 
-
-def generate_batch(model: CausalModel) -> Method:
-    from transformers import ContinuousBatchingConfig
-
-    def method() -> list[list[int]]:
-        results = model.generate_batch(
-            [PROMPT] * SAMPLES,
-            generation_config=GenerationConfig(**SAMPLING, eos_token_id=-1),
-            continuous_batching_config=ContinuousBatchingConfig(num_blocks=128, max_batch_tokens=512),
-            progress_bar=False,
-        )
-        return [result.generated_tokens for result in results.values()]
-
-    return method
+    return timer(sample)
 
 
-def ctranslate(_: CausalModel) -> Method:
+def ctranslate2_int8(folder: Path) -> Timer:
     import ctranslate2
-    from transformers import AutoTokenizer
 
-    with tempfile.TemporaryDirectory() as folder:
-        ctranslate2.converters.TransformersConverter(MODEL).convert(folder, force=True)
-        generator = ctranslate2.Generator(folder, compute_type="float32", intra_threads=torch.get_num_threads())
-    prompt = AutoTokenizer.from_pretrained(MODEL).convert_ids_to_tokens(PROMPT)
+    ctranslate2.converters.TransformersConverter(MODEL).convert(str(folder), quantization="int8")
+    generator = ctranslate2.Generator(str(folder), compute_type="int8", intra_threads=torch.get_num_threads())
+    prompts = [AutoTokenizer.from_pretrained(MODEL).convert_ids_to_tokens(PROMPT)]
     options = {"min_length": TOKENS, "max_length": TOKENS, "sampling_topk": 0, "sampling_topp": TOP_P}
-    return lambda: (
-        generator.generate_batch([prompt], num_hypotheses=SAMPLES, include_prompt_in_result=False, **options)[
-            0
-        ].sequences_ids
-    )
+    options["include_prompt_in_result"] = False
+    return timer(lambda count: generator.generate_batch(prompts, num_hypotheses=count, **options)[0].sequences_ids)
 
 
-def seconds(method: Method, repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        samples = method()
-        times.append(time.perf_counter() - start)
-        assert [len(sample) for sample in samples] == [TOKENS] * SAMPLES
-    return median(times)
+def llama_cpp_q8(program: str, file: Path) -> Timer:
+    """By its own clock, with a shared prompt. It draws no tokens in this test, which is in its favour."""
+    write_gguf(file)
+
+    def seconds(count: int) -> float:
+        sizes = f"-t {torch.get_num_threads()} -c 2048 -npp {CONTEXT} -ntg {TOKENS} -npl {count}"
+        command = [program, "-m", file, *sizes.split(), "-pps", "-kvu", "-fa", "on", "--output-format", "jsonl"]
+        lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+        return json.loads(next(line for line in lines if line.startswith("{")))["t"]
+
+    return seconds
 
 
-def arithmetic_floor(model: CausalModel) -> tuple[float, float]:
-    """The seconds that the matrix products alone would take at this machine's best rate, and that rate."""
-    square, times = torch.randn(2048, 2048), []
-    for _ in range(8):
-        start = time.perf_counter()
-        square @ square
-        times.append(time.perf_counter() - start)
-    rate = 2 * 2048**3 / min(times)
-    layers, head = sum(weight.numel() for weight in model.transformer.h.parameters()), model.lm_head.weight.numel()
-    return 2 * (CONTEXT * layers + SAMPLES * (TOKENS - 1) * (layers + head)) / rate, rate
+def write_gguf(file: Path) -> None:
+    import gguf
 
-
-@torch.no_grad()
-def peak_memory(samples: int) -> tuple[float, float]:
-    """Resident GB with the model ready, and at the peak while sampling."""
-    method, process, done = ours(load_model(MODEL), samples), psutil.Process(), threading.Event()
-    readings = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not done.wait(0.01):
-            readings.append(process.memory_info().rss)
-
-    threading.Thread(target=watch).start()
-    method()
-    done.set()
-    return readings[0] / 1e9, max(readings) / 1e9
+    model, writer, q8 = load_model(MODEL), gguf.GGUFWriter(file, "gpt2"), gguf.GGMLQuantizationType.Q8_0
+    config, names = model.config, gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, model.config.n_layer)
+    writer.add_context_length(config.n_positions)
+    writer.add_embedding_length(config.n_embd)
+    writer.add_feed_forward_length(4 * config.n_embd)
+    writer.add_block_count(config.n_layer)
+    writer.add_head_count(config.n_head)
+    writer.add_layer_norm_eps(config.layer_norm_epsilon)
+    writer.add_tokenizer_model("none")
+    writer.add_vocab_size(config.vocab_size)
+    for name, weight in model.transformer.state_dict().items():
+        values = (weight.T if ".c_" in name and weight.ndim == 2 else weight).contiguous().numpy()
+        target = names.get_name(name, try_suffixes=(".weight", ".bias"))
+        if weight.ndim == 2 and "wpe" not in name:
+            writer.add_tensor(target, gguf.quantize(values, q8), raw_dtype=q8)
+        else:
+            writer.add_tensor(target, values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    rivals = {build.__name__: build for build in (generate_after_one_prefill, ctranslate, generate, generate_batch)}
-    parser.add_argument("--against", nargs="*", choices=rivals, default=list(rivals), help="One run of each.")
-    parser.add_argument("--memory", nargs="*", type=int, default=[50, 500], help="Numbers of samples.")
-    options, model = parser.parse_args(), load_model(MODEL)
-    floor, rate = arithmetic_floor(model)
-    print(f"arithmetic floor: {floor:.2f} s at {rate / 1e9:.0f} GFLOP/s on {torch.get_num_threads()} threads")
-    own = seconds(ours(model), 3)
-    print(f"ours: {own:.2f} s, the median of three")
-    for name in options.against:
-        other = seconds(rivals[name](model), 1)
-        print(f"{name}: {other:.1f} s, {other / own:.1f} times ours", flush=True)
-    for samples in options.memory:
-        with multiprocessing.get_context("spawn").Pool(1) as fresh:
-            ready, peak = fresh.apply(peak_memory, [samples])
-        print(f"memory at {samples} samples: {ready:.2f} GB ready, {peak:.2f} GB at the peak")
+    parser.add_argument("--llama-cpp", help="Its llama-batched-bench, built for this processor.")
+    parser.add_argument("--samples", nargs="+", type=int, default=[8, 50])
+    parser.add_argument("--quick", action="store_true", help="Leave out the slow peers.")
+    options, reference = parser.parse_args(), {}
+    with tempfile.TemporaryDirectory() as scratch:
+        quick = {"Ours, int8": lambda: ours("int8"), "Ours, float32": lambda: ours("float32")}
+        if options.llama_cpp:
+            quick["llama.cpp, Q8_0"] = lambda: llama_cpp_q8(options.llama_cpp, Path(scratch, "gpt2.gguf"))
+        slow = {
+            "CTranslate2, int8": lambda: ctranslate2_int8(Path(scratch, "ctranslate2")),
+            "transformers, after one reading": lambda: transformers(reads_once=True),
+            "transformers": lambda: transformers(reads_once=False),
+        }
+        print(f"{torch.get_num_threads()} threads. The median of three runs, or for the slow peers one.")
+        for name, build in (quick if options.quick else quick | slow).items():
+            run = build()
+            for count in options.samples:
+                seconds = median(run(count) for _ in range(3 if name in quick else 1))
+                ratio = seconds / reference.setdefault(count, seconds)
+                print(f"{name}, {count} samples: {seconds:.2f} s, {ratio:.1f} times ours", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,47 +1,86 @@
-"""The time and memory of `score` as a story grows, and the time of `generate`. Needs an idle machine.
+"""The time and memory of `score` as a text grows, and of the commands. Needs an idle Linux machine.
 
 python benchmarks/scoring.py valid.wp_target
 """
 
 import argparse
 import multiprocessing
+import os
 import resource
+import subprocess
+import sys
+import time
 import timeit
-from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 
 import torch
 
 from tdvae_stories import StoryModel, read_stories
+from tdvae_stories.storage.base_models import load_model
+
+SHORT_STORY = Path(__file__).parents[1] / "examples" / "lighthouse.txt"
+BARE_LOAD = "import transformers as t; t.AutoModelForCausalLM.from_pretrained({0!r}); t.AutoTokenizer.from_pretrained({0!r})"
+
+
+def time_score(source: str, text: str) -> str:
+    model = StoryModel.from_pretrained(source)
+    model.score("A first call packs the weights. It is not timed.")
+    seconds = timeit.timeit(lambda: model.score(text), number=1)
+    return f"{seconds:.1f} s, peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB"
 
 
 @torch.no_grad()
-def measure(text: str, with_gpt2: bool) -> str:
-    model = StoryModel.from_pretrained()
-    model.score("A first call loads the splitter. It is not timed.")
-    ready = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    seconds = min(timeit.repeat(lambda: model.score(text), number=1, repeat=3))
-    growth = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - ready) / 1024
-    line = f"{seconds:.3f} s, peak memory {growth:.0f} MB above the loaded model"
-    if with_gpt2:
-        tokens = model.backbone.tokenizer(text, return_tensors="pt", truncation=True)["input_ids"]
-        forward = min(timeit.repeat(lambda: model.backbone.lm(tokens), number=1, repeat=3))
-        line += f"; GPT-2 on the same {tokens.shape[1]} tokens: {forward:.3f} s"
-    return line
+def against_one_pass(source: str, text: str) -> str:
+    """The pass is transformers' own, in float32, over windows of 1,024 tokens that do not overlap."""
+    model = StoryModel.from_pretrained(source)
+    gpt2, tokens = load_model(model.config.backbone.name), model.backbone.tokenizer(text, verbose=False)["input_ids"]
+    windows = torch.tensor([tokens]).split(1024, 1)
+    ours, one_pass = (
+        min(timeit.repeat(run, number=1, repeat=3))
+        for run in (lambda: model.score(text), lambda: [gpt2(window, use_cache=False) and None for window in windows])
+    )
+    return f"{len(tokens)} tokens: {ours:.1f} s against {one_pass:.1f} s, or {ours / one_pass:.2f} passes"
+
+
+def time_process(*arguments: object) -> tuple[float, float]:
+    """The seconds, and the peak of resident GB."""
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    _, status, usage = os.wait4(subprocess.Popen([sys.executable, *map(str, arguments)], **quiet).pid, 0)
+    assert not status, arguments
+    return time.perf_counter() - start, usage.ru_maxrss / 1e6
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", help="Its stories are joined into one long text.")
-    stories = read_stories(parser.parse_args().corpus)
-    sentences = list(islice(chain.from_iterable(story.sentences for story in stories), 5000))
-    for count in (50, 500, 5000):
-        with multiprocessing.get_context("spawn").Pool(1) as fresh:
-            print(f"{count} sentences:", fresh.apply(measure, [" ".join(sentences[:count]), count == 50]))
-    model, times = StoryModel.from_pretrained(), []
-    for seed in range(2):  # the first call also packs GPT-2's weights
-        times.append(timeit.timeit(partial(model.generate, sentences[:20], seed=seed), number=1))
-    print(f"generate, 5 sentences after 20, default settings: {times[0]:.1f} s at first, then {times[1]:.1f} s")
+    parser.add_argument("--model", default="tdvae")
+    parser.add_argument("--words", nargs="*", type=int, default=[10_000, 100_000])
+    options = parser.parse_args()
+    sentences = list(islice(chain.from_iterable(story.sentences for story in read_stories(options.corpus)), 20_000))
+    words = " ".join(sentences).split()
+
+    def afresh(function: object, *arguments: object) -> object:
+        with multiprocessing.get_context("spawn").Pool(1) as process:
+            return process.apply(function, [options.model, *arguments])
+
+    commands = {
+        "a bare load": ["-c", BARE_LOAD.format(afresh(base_model))],
+        "score": ["-m", "tdvae_stories", "score", SHORT_STORY, "--model", options.model],
+        "generate": ["-m", "tdvae_stories", "generate", SHORT_STORY, "--model", options.model, "--seed", 0],
+    }
+    for name, arguments in commands.items():
+        seconds, peak = min(time_process(*arguments) for _ in range(3))
+        print(f"{name}: {seconds:.1f} s, peak memory {peak:.1f} GB", flush=True)
+    print(afresh(against_one_pass, " ".join(words[:1500])), flush=True)
+    texts = {"five sentences": sentences[:5], **{f"{count:,} words": words[:count] for count in options.words}}
+    for name, pieces in texts.items():
+        print(f"{name}:", afresh(time_score, " ".join(pieces)), flush=True)
+
+
+def base_model(source: str) -> str:
+    return StoryModel.from_pretrained(source).config.backbone.name
 
 
 if __name__ == "__main__":

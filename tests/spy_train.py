@@ -30,8 +30,13 @@ def on_train_batch_start(module, batch, index):
     note("batches", [number, getattr(batch, "kind", None), [item.sentences for item in items]])
 
 
-LossModule.on_train_batch_start = on_train_batch_start
-LossModule.on_train_end = lambda module: torch.save(module.state_dict(), notes / f"weights-{rank}.pt")
+def on_train_end(module):
+    torch.save(module.state_dict(), notes / f"weights-{rank}.pt")
+    module.trainer.strategy.barrier()
+    module.model.save_pretrained(notes / "from-every-rank")
+
+
+LossModule.on_train_batch_start, LossModule.on_train_end = on_train_batch_start, on_train_end
 corpus.read_stories = lambda *arguments, **options: note("prepared", True) or read_stories(*arguments, **options)
 sys.argv[0] = str(Path(sys.argv[0]).resolve())
 main()

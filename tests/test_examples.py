@@ -5,10 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from tdvae_stories import split_sentences
+
 ROOT = Path(__file__).parents[1]
 SHOWS = {
     "continue_a_story": r"\A *-?\d+\.\d\d  \S",
     "find_the_odd_sentence": r"\A.*quarterly sales",
+    "plan_any_sequence": r"TD-VAE: 0\.0[0-5]\d\nOf standing still: 0\.[5-9]",
+    "plug_in_an_encoder": r"Size\(\[3, 384\]\)\n\Z",
     "plug_in_a_planner": r"\d\.\d+\n\Z",
     "rerank_another_model": r"\A\S.*\nHalfway up the stairs",
     "write_a_flashback": r"\AMia opened the shop.\n.*flashback",
@@ -29,7 +33,11 @@ def test_examples_run(path, capsys, monkeypatch):
     assert re.search(SHOWS[path.stem], capsys.readouterr().out)
 
 
-def test_the_readmes_python_runs(capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
+def test_the_readmes_python_prints_what_it_shows(capsys):
+    """A sample is the same only on the same processor, so a line that a seed draws is checked for its form alone."""
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", readme, re.DOTALL).groups()
     exec(code, {})
-    assert capsys.readouterr().out.strip()
+    *scored, written = capsys.readouterr().out.splitlines()
+    assert scored == shown.splitlines()[:-1] and scored
+    assert len(split_sentences(written)) == len(split_sentences(shown.splitlines()[-1]))

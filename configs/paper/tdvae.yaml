@@ -20,6 +20,7 @@ planner:
   max_jump: 5
   pairs_per_sentence: 2
   contrastive_weight: 0
+  variational_weight: 1024 # the vector's width: the paper sums over it, where our loss takes the mean
 data:
   story_batch: 4
   block_sentences: 100

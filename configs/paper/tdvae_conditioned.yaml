@@ -20,9 +20,11 @@ planner:
   max_jump: 5
   pairs_per_sentence: 2
   contrastive_weight: 0
+  variational_weight: 1024 # the vector's width: the paper sums over it, where our loss takes the mean
 memory:
   enabled: true
   trains_encoder: true
+  tied: true
 data:
   story_batch: 4
   block_sentences: 100

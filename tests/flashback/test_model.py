@@ -206,8 +206,8 @@ def test_folders_of_another_kind_or_version_are_refused_and_kept(untrained, mode
     with pytest.raises(ValueError, match="another program or kind of model"):
         model.save_pretrained(tmp_path)
     manifest = json.loads((tmp_path / "config.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps(manifest | {"format_version": 2}))
-    with pytest.raises(ValueError, match="format version 2"):
+    (tmp_path / "config.json").write_text(json.dumps(manifest | {"format_version": 99}))
+    with pytest.raises(ValueError, match="format version 99"):
         FlashbackModel.from_pretrained(tmp_path)
 
 

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import pytest
 import tiny
@@ -6,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from tdvae_stories.generation.writers.kv_cache import DecodeBatch, Decoder
-from tdvae_stories.models import EncoderConfig, QuickThoughts
+from tdvae_stories.models import EncoderConfig, LSTMPlanner, QuickThoughts
 from tdvae_stories.models.causal_lm import token_log_probs, tokenise
 from tdvae_stories.models.kinds import BUILT_IN
 from tdvae_stories.models.planners.base import PlannerConfig, time_pairs
@@ -51,6 +53,22 @@ def test_a_plan_starts_with_the_predictions_and_goes_past_them(planner):
     plan = planner.plan(beliefs[:, -1], state, 12)
     assert plan.shape == (1, 12, 6)
     torch.testing.assert_close(plan[:, : planner.max_jump], planner.predict(beliefs[:, -1]))
+
+
+def test_a_head_per_jump_learns_each_jump():
+    planner = LSTMPlanner(PlannerConfig("lstm", width=4, max_jump=3, head_per_jump=True), 8)
+    cycle, optimizer = 3 * torch.eye(8), torch.optim.Adam(planner.parameters(), 0.05)
+    for _ in range(60):
+        optimizer.zero_grad()
+        planner.loss(cycle[None], torch.tensor([8]))["contrastive"].backward()
+        optimizer.step()
+    belief = planner.observe(cycle[None, :2])[0][0, -1]
+    assert planner.match(planner.predict(belief), cycle).argmax(-1).tolist() == [2, 3, 4]
+
+
+def test_the_layers_import_neither_lightning_nor_spacy():
+    code = "import sys, tdvae_stories.models; sys.exit(len({'pytorch_lightning', 'spacy'} & sys.modules.keys()))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_time_pairs_stay_inside_their_blocks():

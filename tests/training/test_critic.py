@@ -12,7 +12,7 @@ from scipy import stats
 from tdvae_stories import StoryModel
 from tdvae_stories.models.critic.head import KINDS
 from tdvae_stories.training.calibration import fit_calibration
-from tdvae_stories.training.critic import grammar
+from tdvae_stories.training.critic import examples, grammar
 from tdvae_stories.training.critic.faults import Planter, retold
 
 pytestmark = pytest.mark.usefixtures("parser")
@@ -87,10 +87,12 @@ def test_calibration_finds_the_closed_form_for_two_gaussians():
     )
 
 
-def test_one_command_trains_a_critic_that_finds_faults_and_the_benchmarks_run(cli, build, gpt2, tmp_path):
+def test_one_command_trains_a_critic_that_finds_faults_and_the_benchmarks_run(cli, build, tmp_path, monkeypatch):
+    # The made-up stories all have one plot, so most kinds of fault would leave them as they were.
+    monkeypatch.setattr(examples, "_SHARES", {"tense": 8, "repeat": 2, "incoherent": 1})
     before = build()
     before.save_pretrained(tmp_path / "planner")
-    corpus = tiny.write_corpus(tmp_path / "stories.jsonl", 300, (7, 7))
+    corpus = tiny.write_corpus(tmp_path / "stories.jsonl", 200, (7, 7))
     settings = [f"data.cache_dir={tmp_path}/cache", "data.forgers=[]", "data.story_batch=1", "data.block_sentences=56"]
     settings += ["critic.width=32", "critic.state_width=8", "training.learning_rate=0.01", "trainer.max_epochs=4"]
     cli("train-critic", corpus, "--model", "planner", "-o", "run", *settings, "trainer.accelerator=cpu")

@@ -74,6 +74,12 @@ def test_ranks_end_with_equal_weights_and_only_one_prepared_data(whole_run):
     assert [path.name for path in folder.glob("prepared-*")] == ["prepared-0.jsonl"]
 
 
+def test_every_rank_can_save_into_one_folder_at_once(whole_run):
+    folder, _ = whole_run(2)
+    saved = (StoryModel.from_pretrained(folder / name).stored_weights() for name in ("from-every-rank", "run/model"))
+    tiny.assert_same_weights(*saved)
+
+
 def test_two_ranks_metrics_are_one_processs_though_their_batches_are_uneven(whole_run, corpus):
     folder, printed = whole_run(2)
     module, trainer = StoryModule.load_from_checkpoint(folder / "run" / "last.ckpt", weights_only=True), tiny.trainer()

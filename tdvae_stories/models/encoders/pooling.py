@@ -8,6 +8,8 @@ from tdvae_stories.models.encoders.base import EncoderConfig
 from tdvae_stories.models.ragged import length_groups, length_mask
 from tdvae_stories.models.standardiser import Standardiser
 
+_SHORTCUT_GAIN = 0.1  # slows its learning: Adam's steps add up over thousands of inputs that move together
+
 
 class PoolingTransformer(nn.Module):
     """f or g: transformer layers over a sentence's token states, pooled into one vector."""
@@ -51,6 +53,7 @@ class LinearPooling(nn.Module):
         super().__init__()
         self.standardise, self.dropout = Standardiser(3 * state_width), nn.Dropout(config.shortcut_dropout)
         self.project = nn.Linear(3 * state_width, 2 * config.output_width, bias=False)
+        nn.init.normal_(self.project.weight, std=4 / (3 * state_width) ** 0.5)
         with torch.no_grad():  # f and g start alike, so that like sentences are neighbours from the first step
             self.project.weight[config.output_width :] = self.project.weight[: config.output_width]
 
@@ -62,4 +65,4 @@ class LinearPooling(nn.Module):
         )
         if learns_moments:
             self.standardise.update(pooled)
-        return self.project(self.dropout(self.standardise(pooled))).float()
+        return _SHORTCUT_GAIN * self.project(self.dropout(self.standardise(pooled))).float()

@@ -29,7 +29,7 @@ class PlannerConfig:
     shortcuts: bool = False
     """TD-VAE: give each Gaussian's mean a linear path around its gated block."""
     max_jump: int = 5
-    """TD-VAE: jumps are trained from 1 to this."""
+    """TD-VAE, and a baseline with `head_per_jump`: jumps are trained from 1 to this."""
     pairs_per_sentence: float = 2.0
     """TD-VAE: time pairs drawn for each sentence of a batch."""
     contrastive_weight: float = 1.0
@@ -38,6 +38,8 @@ class PlannerConfig:
     """TD-VAE: the weight of the paper's loss, which is taken per dimension of the sentence vector."""
     options: dict[str, Any] = field(default_factory=dict)
     """Settings for a planner of your own."""
+    head_per_jump: bool = False
+    """LSTM and transformer: predict each of the next `max_jump` sentences, and not only the first."""
 
 
 class Planner(nn.Module, ABC):

@@ -14,18 +14,19 @@ _CHUNK = 256  # sentences that the transformer reads at once, which keeps long s
 
 
 class Discriminator(Planner):
-    """Predicts one vector, and is trained so that its dot product picks the next sentence from the batch."""
+    """Predicts a vector, and is trained so that its dot product picks the next sentence from the batch."""
 
     def __init__(self, config: PlannerConfig, vector_width: int) -> None:
         super().__init__(config, vector_width)
-        self.head = nn.Linear(config.width + vector_width, vector_width)
+        self.max_jump = config.max_jump if config.head_per_jump else 1
+        self.head = nn.Linear(config.width + vector_width, self.max_jump * vector_width)
 
     def predict(self, beliefs: Tensor) -> Tensor:
-        return self.head(beliefs).unsqueeze(-2)
+        return self.head(beliefs).unflatten(-1, (self.max_jump, -1))
 
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
-        now, then = time_pairs(lengths, 1)
-        predictions = self.head(unpad(self.observe(vectors)[0], lengths)[now])
+        now, then = time_pairs(lengths, self.max_jump)
+        predictions = self.predict(unpad(self.observe(vectors)[0], lengths))[now, then - now - 1]
         return {"contrastive": self.contrastive_loss(predictions, unpad(vectors, lengths), now, then)}
 
 

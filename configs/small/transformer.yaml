@@ -1,4 +1,4 @@
-# A stage of `make planners`: the transformer, over the trained encoder. All three planners get the same batches.
+# A stage of `make small`: the transformer, over the trained encoder. All three planners get the same batches.
 planner:
   kind: transformer
   width: 192

@@ -1,4 +1,4 @@
-# The first stage of `make planners`: the sentence encoder that all bundled planners share.
+# The first stage of `make small`: the sentence encoder that all bundled planners share.
 backbone:
   layer: 0
 encoder:

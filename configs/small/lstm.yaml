@@ -1,4 +1,4 @@
-# A stage of `make planners`: the LSTM, over the trained encoder. All three planners get the same batches.
+# A stage of `make small`: the LSTM, over the trained encoder. All three planners get the same batches.
 planner:
   kind: lstm
   width: 320

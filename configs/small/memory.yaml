@@ -1,4 +1,4 @@
-# The last stage of `make planners`: the memory, added to the TD-VAE's model.
+# The last stage of `make small`: the memory, added to the TD-VAE's model.
 memory:
   enabled: true
   rank: 128

@@ -1,0 +1,12 @@
+# A stage of `make planners`: the encoder learns names and topics from word embeddings, over all the text.
+encoder:
+  output_width: 256
+  shortcuts: true
+  reads_embeddings: true
+  skips_states: true
+training:
+  parts: [encoder]
+  learning_rate: 1.5e-3
+  validation_batches: 40
+trainer:
+  max_epochs: 2
