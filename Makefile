@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint planners flashbacks
+.PHONY: install demo test lint small flashbacks
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
@@ -23,23 +23,23 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Retrain the bundled planners: `make planners DATA=folder`. Run it again to resume. See docs/training.md.
+# Retrain the bundled planners: `make small DATA=folder`. Run it again to resume. See docs/training.md.
 DATA ?= data
 RUNS ?= runs/planners
 REDDIT = $(DATA)/writingprompts/reddit_train.jsonl.gz
 CORPORA = $(REDDIT) $(DATA)/rocstories/train.csv.gz
 REPORTING_SETS = $(DATA)/writingprompts/valid.wp_target,$(DATA)/rocstories/cloze_val_2016.csv
-stage = $(BIN)/tdvae-stories train --resume --config configs/bundled/$(1).yaml --output $(RUNS)/$(1) \
+stage = $(BIN)/tdvae-stories train --resume --config configs/small/$(1).yaml --output $(RUNS)/$(1) \
 	"data.exclude=[$(REPORTING_SETS)]"
 bundle = $(BIN)/tdvae-stories export --half $(RUNS)/$(1)/last.ckpt tdvae_stories/pretrained/$(2)
 
-planners: $(INSTALLED)
+small: $(INSTALLED)
 	$(call stage,encoder) $(CORPORA)
 	$(call stage,tdvae) $(CORPORA) training.start_from=$(RUNS)/encoder/model
 	$(call stage,lstm) $(CORPORA) training.start_from=$(RUNS)/encoder/model
 	$(call stage,transformer) $(CORPORA) training.start_from=$(RUNS)/encoder/model
 	$(call stage,memory) $(REDDIT) training.start_from=$(RUNS)/tdvae/model
-	$(call bundle,memory,tdvae)
+	$(call bundle,memory,tdvae-small)
 	$(call bundle,lstm,lstm)
 	$(call bundle,transformer,transformer)
 

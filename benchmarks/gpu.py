@@ -94,7 +94,10 @@ def time_training(module: StoryModule, options: argparse.Namespace) -> None:
 
 @torch.no_grad()
 def time_sampling(model: StoryModel, options: argparse.Namespace) -> None:
-    decoder, prompt = Decoder(model.backbone.packed_lm), torch.randint(50_000, (1, options.context), device=model.device)
+    decoder, prompt = (
+        Decoder(model.backbone.packed_lm),
+        torch.randint(50_000, (1, options.context), device=model.device),
+    )
     plan = torch.randn(1, model.encoder.vector_width, device=model.device)
 
     def ours() -> list[list[int]]:

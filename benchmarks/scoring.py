@@ -20,7 +20,9 @@ from tdvae_stories import StoryModel, read_stories
 from tdvae_stories.storage.base_models import load_model
 
 SHORT_STORY = Path(__file__).parents[1] / "examples" / "lighthouse.txt"
-BARE_LOAD = "import transformers as t; t.AutoModelForCausalLM.from_pretrained({0!r}); t.AutoTokenizer.from_pretrained({0!r})"
+BARE_LOAD = (
+    "import transformers as t; t.AutoModelForCausalLM.from_pretrained({0!r}); t.AutoTokenizer.from_pretrained({0!r})"
+)
 
 
 def time_score(source: str, text: str) -> str:

@@ -1,12 +1,6 @@
 """Plan, continue and score stories with GPT-2, Quick-Thoughts and a hierarchical TD-VAE.
 
-Shape letters, throughout the package:
-
-    B  blocks of a story in a batch      N  sentences or samples, outside any story
-    S  sentences in a block              T  tokens
-    E  width of a sentence vector        H  width of a hidden state
-    J  jumps ahead                       V  vocabulary
-    A  attention heads                   D  width of a head
+docs/glossary.md has the terms, and the letters in which tensors' shapes are given.
 """
 
 from typing import TYPE_CHECKING

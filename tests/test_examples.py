@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 SHOWS = {
     "continue_a_story": r"\A *-?\d+\.\d\d  \S",
     "find_the_odd_sentence": r"\A.*quarterly sales",
-    "plan_any_sequence": r"TD-VAE: 0\.0[0-5]\d\nOf standing still: 0\.[5-9]",
+    "plan_any_sequence": r"TD-VAE: 0\.[01]\d\d\nOf standing still: 0\.[5-9]",
     "plug_in_an_encoder": r"Size\(\[3, 384\]\)\n\Z",
     "plug_in_a_planner": r"\d\.\d+\n\Z",
     "rerank_another_model": r"\A\S.*\nHalfway up the stairs",

@@ -38,8 +38,8 @@ class ScoringConfig:
     regret_weight: float = 0.5
     percentiles: list[float] | None = None
     """The misfit at each of `PERCENTILES` in ordinary stories. `tdvae-stories calibrate` measures them."""
-    calibration: Calibration = field(default_factory=lambda: Calibration(0.5, -4.0, 0.2, 1.6))
-    """For findings without a critic. Until `calibrate` fits it, it is a rough guess."""
+    calibration: Calibration = field(default_factory=lambda: Calibration(0.514, -3.84, 0.236, 1.561))
+    """For findings without a critic. Until `calibrate` fits it, it is that of `tdvae-small`."""
 
 
 @dataclass
