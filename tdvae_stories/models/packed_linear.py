@@ -3,6 +3,7 @@
 BLAS rearranges the weights at every call, which for the few rows of a decoding step takes as long as the product.
 """
 
+import threading
 from collections.abc import Callable
 from functools import cache
 
@@ -13,6 +14,8 @@ Product = Callable[[Tensor], Tensor]
 """Inputs [N, in] -> float32 outputs [N, out]."""
 
 _TYPICAL_ROWS = 32
+_ROWS_ROUNDED_AT_ONCE = 256
+_CALLS_BEFORE_REARRANGING = 16  # in 8 bits that takes as long as scoring a page, and changes no result
 
 
 def available_precision(precision: str) -> str:
@@ -28,7 +31,7 @@ def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
     """The layer with `weight` [out, in], in an available precision."""
     offset = torch.zeros(len(weight)) if bias is None else bias.float()
     if precision == "int8":
-        return _pack_int8(weight, offset, _activation_levels())
+        return _Int8Product(weight, offset, _activation_levels())
     weight = weight.to(getattr(torch, precision))
     if not torch.backends.mkldnn.is_available():
         return lambda inputs: torch.addmm(offset, inputs.float(), weight.T)
@@ -52,25 +55,34 @@ def pack_output_layer(weight: Tensor, bias: Tensor | None, precision: str) -> Pr
     return lambda inputs: product(inputs * scale).add_(inputs.float() @ mean[:, None])
 
 
-def _pack_int8(weight: Tensor, bias: Tensor, levels: int) -> Product:
+class _Int8Product:
     """Each row of weights has a scale of its own. So has each row of inputs, which no other row can then affect."""
-    scales = torch.maximum(weight.amax(1), -weight.amin(1)).float().clamp(min=1e-12) / 127
-    rounded = (weight / scales[:, None]).round_()
-    offsets = torch.stack([rounded.sum(1) * scales, bias])  # what an input of all ones gives, and the bias
-    packed = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8).contiguous(), None)
-    zero_points = torch.zeros(len(scales), dtype=torch.long)
 
-    def product(inputs: Tensor) -> Tensor:
+    def __init__(self, weight: Tensor, bias: Tensor, levels: int) -> None:
+        self._levels, self._calls = levels, 0
+        self._scales = torch.maximum(weight.amax(1), -weight.amin(1)).float().clamp(min=1e-12) / 127
+        rounded, sums = torch.empty_like(weight, dtype=torch.int8), torch.empty_like(self._scales)
+        for start in range(0, len(weight), _ROWS_ROUNDED_AT_ONCE):
+            rows = slice(start, start + _ROWS_ROUNDED_AT_ONCE)
+            rounded[rows] = steps = (weight[rows] / self._scales[rows, None]).round_()
+            sums[rows] = steps.sum(1)
+        self._for_ones, self._bias = sums * self._scales, bias
+        self._weight, self._zero_points = rounded.T.contiguous().to_mkldnn(), torch.zeros(len(sums), dtype=torch.long)
+        self._lock = threading.Lock()
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        with self._lock:
+            self._calls += 1
+            if self._calls == _CALLS_BEFORE_REARRANGING:
+                self._weight = torch.ops.onednn.qlinear_prepack(self._weight.to_dense().T.contiguous(), None)
         inputs = inputs.float()
         low = inputs.amin(1, keepdim=True)
-        step = (inputs.amax(1, keepdim=True) - low).clamp_(min=1e-12) / levels
+        step = (inputs.amax(1, keepdim=True) - low).clamp_(min=1e-12) / self._levels
         steps = torch.addcdiv(0.5 - low / step, inputs, step).to(torch.uint8)  # inputs ≈ low + step * steps
         outputs = torch.ops.onednn.qlinear_pointwise(
-            steps, 1.0, 0, packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+            steps, 1.0, 0, self._weight, self._scales, self._zero_points, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return outputs.mul_(step).addcmul_(low, offsets[0]).add_(offsets[1])
-
-    return product
+        return outputs.mul_(step).addcmul_(low, self._for_ones).add_(self._bias)
 
 
 @cache
@@ -79,7 +91,9 @@ def _activation_levels() -> int:
     weight, inputs = torch.ones(64, 64), torch.ones(8, 64).index_fill(1, torch.tensor(0), 0)
     for levels in (255, 127):
         try:
-            if torch.allclose(_pack_int8(weight, torch.zeros(64), levels)(inputs), inputs @ weight.T, atol=0.01):
+            product = _Int8Product(weight, torch.zeros(64), levels)
+            outputs = torch.stack([product(inputs) for _ in range(_CALLS_BEFORE_REARRANGING)])
+            if torch.allclose(outputs, inputs @ weight.T, atol=0.01):
                 return levels
         except (AttributeError, RuntimeError):
             break

@@ -11,6 +11,7 @@ from tdvae_stories.generation.writers.kv_cache import DecodeBatch, Decoder
 from tdvae_stories.models import EncoderConfig, LSTMPlanner, QuickThoughts
 from tdvae_stories.models.causal_lm import token_log_probs, tokenise
 from tdvae_stories.models.kinds import BUILT_IN
+from tdvae_stories.models.packed_linear import available_precision, pack
 from tdvae_stories.models.planners.base import PlannerConfig, time_pairs
 from tdvae_stories.models.reading import read_branches, read_in_windows
 from tdvae_stories.models.standardiser import Standardiser
@@ -98,6 +99,14 @@ def test_quick_thoughts_against_a_loop(directed, model):
     else:
         expected = mean_loss(lambda i, j: logits[i][j], [-3, -2, -1, 1, 2, 3])
     assert encoder.loss(vectors, torch.tensor([5, 2, 1]))["quick_thoughts"].item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_eight_bits_are_near_and_the_same_before_and_after_the_weights_are_rearranged():
+    weight, bias, inputs = torch.randn(96, 5000).T, torch.randn(5000), torch.randn(7, 96)
+    product, exact = pack(weight, bias, available_precision("int8")), inputs @ weight.T + bias
+    first, *_, last = (product(inputs) for _ in range(40))
+    assert (first - exact).norm() < 0.03 * exact.norm()
+    torch.testing.assert_close(first, last)
 
 
 def test_the_standardiser_finds_the_moments():
