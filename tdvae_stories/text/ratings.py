@@ -1,7 +1,10 @@
 """Stories that people have rated, as JSON Lines."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tdvae_stories.text.files import TextFile
 from tdvae_stories.text.folders import story_files
@@ -27,15 +30,22 @@ def _read(file: TextFile) -> list[RatedStory]:
     stories = []
     for number, record in json_records(file):
         try:
-            sentences = as_sentences(record.get("sentences") or record["text"])
-            flagged = list(map(float, record["flagged"])) if record.get("flagged") else None
-            if not sentences or (flagged and len(flagged) != len(sentences)):
-                raise ValueError("it should have a sentence, and as many flags as sentences or none")
-            stories.append(RatedStory(sentences, float(record["rating"]), flagged))
-        except KeyError as error:
-            raise file.error(number, f"it has no {error}") from None
+            sentences = as_sentences(record.get("sentences") or record.get("text") or "")
+            flagged = [_number("each of `flagged`", share) for share in record.get("flagged") or []]
+            if not sentences:
+                raise ValueError("expected a story in `text` or `sentences`")
+            if flagged and len(flagged) != len(sentences):
+                raise ValueError(f"it has {len(flagged)} flags for {len(sentences)} sentences")
+            stories.append(RatedStory(sentences, _number("`rating`", record.get("rating")), flagged or None))
         except (TypeError, ValueError) as error:
             raise file.error(number, str(error)) from None
     if len(stories) < 3:
         raise ValueError(f"{file.path} holds too few rated stories to compare")
     return stories
+
+
+def _number(name: str, value: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if math.isfinite(float(value)):
+            return float(value)
+    raise ValueError(f"{name} should be a number, not {value!r}")

@@ -76,7 +76,8 @@ def _is_story_column(name: str) -> bool:
 def _story(record: dict[str, Any], file: TextFile, number: int, unit: str) -> Story:
     fields = [name for name in _BODY_FIELDS if name in record]
     if not fields:
-        raise file.error(number, f"expected a field called text, story or sentences, found {', '.join(record)}", unit)
+        found = ", ".join(record) or "none"
+        raise file.error(number, f"expected a field called text, story or sentences, found {found}", unit)
     body, prompt = next(filter(None, map(record.get, fields)), ""), record.get("prompt") or ""
     if not isinstance(prompt, str):
         raise file.error(number, "the prompt should be a string", unit)

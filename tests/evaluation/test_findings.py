@@ -9,7 +9,7 @@ from scipy import stats
 from tdvae_stories.evaluation.controls import LengthScorer, RandomScorer
 from tdvae_stories.evaluation.findings import MAIN_KINDS, Case, run_findings, written_cases
 from tdvae_stories.evaluation.ratings import run_ratings
-from tdvae_stories.text.ratings import RatedStory
+from tdvae_stories.text.ratings import RatedStory, read_ratings
 
 
 def test_a_control_flags_two_in_a_hundred_and_each_kind_counts_the_same():
@@ -44,3 +44,17 @@ def test_the_correlation_is_scipys_and_flags_skip_the_first_sentence():
     )
     assert tables.means()["length"]["flags/set"]["mean"] == 0.5
     assert tables.differences()["random"]["Spearman/Mean"]["interval"][1] < 0
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        *((f'{{"text": "Hi.", "rating": {value}}}', "`rating` should be a number") for value in ("NaN", "null", '"n/a"')),
+        ('{"text": null, "rating": 1}', "expected a story"),
+        ('{"text": "Hi.", "rating": 1, "flagged": [0, 1]}', "it has 2 flags for 1"),
+    ],
+)
+def test_a_bad_rating_is_named(line, cause, tmp_path):
+    (tmp_path / "rated.jsonl").write_text(line)
+    with pytest.raises(ValueError, match=f"line 1: {cause}"):
+        read_ratings(tmp_path / "rated.jsonl")
