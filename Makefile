@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint small flashbacks
+.PHONY: install demo test lint planners small flashbacks
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
@@ -23,29 +23,41 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Retrain the bundled planners: `make small DATA=folder`. Run it again to resume. See docs/training.md.
+# Retrain the bundled models: `make planners DATA=folder`, or `make small`. Run it again to resume. See docs/training.md.
 DATA ?= data
-RUNS ?= runs/planners
+RUNS ?= runs/$@
 REDDIT = $(DATA)/writingprompts/reddit_train.jsonl.gz
-CORPORA = $(REDDIT) $(DATA)/rocstories/train.csv.gz
+ROC = $(DATA)/rocstories/train.csv.gz
 REPORTING_SETS = $(DATA)/writingprompts/valid.wp_target,$(DATA)/rocstories/cloze_val_2016.csv
-stage = $(BIN)/tdvae-stories train --resume --config configs/small/$(1).yaml --output $(RUNS)/$(1) \
-	"data.exclude=[$(REPORTING_SETS)]"
-bundle = $(BIN)/tdvae-stories export --half $(RUNS)/$(1)/last.ckpt tdvae_stories/pretrained/$(2)
+
+# $(call stage,configs' folder,name,earlier stage,corpora). The next stage starts from the 16-bit weights that will ship.
+stage = $(BIN)/tdvae-stories train --resume --config configs/$(1)/$(2).yaml --output $(RUNS)/$(2) $(4) \
+	"data.exclude=[$(REPORTING_SETS)]" $(if $(3),training.start_from=$(RUNS)/$(3)/half) \
+	&& $(BIN)/tdvae-stories export --half $(RUNS)/$(2)/last.ckpt $(RUNS)/$(2)/half
+# $(call bundle,stage,name,options)
+bundle = $(BIN)/tdvae-stories calibrate $(RUNS)/$(1)/half $(REDDIT) --output $(RUNS)/$(1)/calibrated \
+	&& $(BIN)/python scripts/bundle.py $(RUNS)/$(1)/calibrated $(2) $(3)
+
+planners: $(INSTALLED)
+	$(call stage,bundled,writer,,$(REDDIT))
+	$(call stage,bundled,words,writer,$(REDDIT) $(ROC))
+	$(call stage,bundled,encoder,words,$(REDDIT) $(ROC))
+	$(call stage,bundled,tdvae,encoder,$(REDDIT) $(ROC))
+	$(call stage,bundled,lstm,encoder,$(REDDIT) $(ROC))
+	$(call stage,bundled,transformer,encoder,$(REDDIT) $(ROC))
+	$(call stage,bundled,memory,tdvae,$(REDDIT))
+	$(call bundle,memory,tdvae)
+	$(call bundle,lstm,lstm,--shares tdvae)
+	$(call bundle,transformer,transformer,--shares tdvae)
 
 small: $(INSTALLED)
-	$(call stage,encoder) $(CORPORA)
-	$(call stage,tdvae) $(CORPORA) training.start_from=$(RUNS)/encoder/model
-	$(call stage,lstm) $(CORPORA) training.start_from=$(RUNS)/encoder/model
-	$(call stage,transformer) $(CORPORA) training.start_from=$(RUNS)/encoder/model
-	$(call stage,memory) $(REDDIT) training.start_from=$(RUNS)/tdvae/model
+	$(call stage,small,encoder,,$(REDDIT) $(ROC))
+	$(call stage,small,tdvae,encoder,$(REDDIT) $(ROC))
+	$(call stage,small,memory,tdvae,$(REDDIT))
 	$(call bundle,memory,tdvae-small)
-	$(call bundle,lstm,lstm)
-	$(call bundle,transformer,transformer)
 
 # Retrain the bundled labeller and flashback adapters: `make flashbacks DATA=folder`. See docs/flashbacks.md.
 FLASHBACK_RUNS ?= runs/flashbacks
-ROC = $(DATA)/rocstories/train.csv.gz
 PAIRS = $(addprefix $(DATA)/temporal/,matres_timebank.jsonl.gz matres_aquaint.jsonl.gz story_pairs.jsonl.gz)
 STORYLINES = $(addprefix $(FLASHBACK_RUNS)/,ordinary.jsonl flashbacks.jsonl prompts.jsonl)
 storylines = $(BIN)/tdvae-stories storylines --labeller $(FLASHBACK_RUNS)/labeller-half --output $@

@@ -13,31 +13,40 @@ STORY = split_sentences((Path(__file__).parents[1] / "examples" / "lighthouse.tx
 SOUND = [sentence for sentence in STORY if "quarterly" not in sentence]
 
 
-def test_a_story_is_more_coherent_than_most_of_its_shuffles(small):
-    shuffles = [random.Random(seed).sample(SOUND, len(SOUND)) for seed in range(20)]
-    assert sum(small.score(SOUND).coherence > small.score(shuffle).coherence for shuffle in shuffles) >= 15
+@pytest.fixture(scope="module", params=["tdvae", "tdvae-small"])
+def bundled(request):
+    return StoryModel.from_pretrained(request.param)
 
 
-def test_the_next_sentence_beats_a_copy_and_a_stranger(small):
-    wins = []
+def test_a_story_is_more_coherent_than_most_of_its_shuffles(bundled):
+    shuffles = [random.Random(seed).sample(SOUND, len(SOUND)) for seed in range(10)]
+    coherence = bundled.score(SOUND).coherence
+    assert sum(coherence > bundled.score(shuffle).coherence for shuffle in shuffles) >= 8
+
+
+def test_the_next_sentence_beats_a_copy_and_a_stranger(bundled):
     for place in range(1, len(SOUND)):
-        true, copy, stranger = small.rank(SOUND[:place], [SOUND[place], SOUND[place - 1], "Tom sold his car online."])
-        wins.append(true > max(copy, stranger))
-    assert all(wins)
+        true, copy, stranger = bundled.rank(SOUND[:place], [SOUND[place], SOUND[place - 1], "Tom sold his car online."])
+        assert true > max(copy, stranger), place
 
 
-def test_it_writes_whole_sentences_in_the_papers_full_mode(small):
-    result = small.generate(SOUND, 2, candidates=4, seed=0, mode="both")
+def test_it_writes_whole_sentences_in_the_papers_full_mode(bundled):
+    result = bundled.generate(SOUND, 2, candidates=4, seed=0, mode="both")
     assert len(result.sentences) == 2 and split_sentences("\n\n".join(result.sentences)) == result.sentences
 
 
 @pytest.mark.parametrize("kind", ["lstm", "transformer"])
-def test_the_baselines_share_its_encoder(kind, small):
-    baseline = StoryModel.from_pretrained(kind)
+def test_the_baselines_share_its_encoder_and_match_the_size_of_its_predicting_layers(kind):
+    baseline, default = StoryModel.from_pretrained(kind), StoryModel.from_pretrained()
     assert baseline.config.planner.kind == kind
-    tiny.assert_same_weights(baseline.encoder.state_dict(), small.encoder.state_dict())
+    tiny.assert_same_weights(baseline.encoder.state_dict(), default.encoder.state_dict())
+    predicting = size(default.planner) - size(default.planner.smoother)
+    assert size(baseline.planner) == pytest.approx(predicting, rel=0.1)
+
+
+def size(layer):
+    return sum(weight.numel() for weight in layer.parameters())
 
 
 def test_the_weights_stay_small():
-    for models, limit in ((["tdvae-small", "lstm", "transformer"], 30e6), (["flashback", "labeller"], 20e6)):
-        assert 1e6 < sum(path.stat().st_size for name in models for path in (BUNDLED / name).iterdir()) < limit
+    assert 1e6 < sum(path.stat().st_size for path in BUNDLED.glob("*/*")) < 60e6

@@ -1,8 +1,5 @@
 # A stage of `make planners`: the encoder learns names and topics from word embeddings, over all the text.
 encoder:
-  output_width: 256
-  shortcuts: true
-  reads_embeddings: true
   skips_states: true
 training:
   parts: [encoder]

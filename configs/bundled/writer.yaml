@@ -9,6 +9,10 @@ backbone:
   dropout: 0.0
   hints: true
   precision: int8
+encoder:  # its shape, for the stages to come
+  output_width: 256
+  shortcuts: true
+  reads_embeddings: true
 data:
   text_tokens: 384
   text_batch: 1

@@ -1,4 +1,4 @@
-# The first stage of `make small`: the sentence encoder that all bundled planners share.
+# The first stage of `make small`: the sentence encoder, over word embeddings.
 backbone:
   layer: 0
 encoder:

@@ -1,4 +1,4 @@
-# A stage of `make small`: the TD-VAE, over the trained encoder. All three planners get the same batches.
+# A stage of `make small`: the TD-VAE, over the trained encoder.
 planner:
   kind: tdvae
   width: 192

@@ -21,7 +21,7 @@ _RECENT_EVENTS = 4
 
 
 class PlanAndWrite(AdaptedModel):
-    _format = FolderFormat("tdvae_stories.flashback", ADAPTED_MODEL, "a flashback model", {"flashback": "flashback"})
+    _format = FolderFormat("tdvae_stories.flashback", ADAPTED_MODEL, "a flashback model", ["flashback"])
     _schema = PlanAndWriteConfig
 
     def __init__(self, config: PlanAndWriteConfig) -> None:

@@ -17,12 +17,7 @@ from tdvae_stories.storage.model_folder import BUNDLED, FolderFormat, read_weigh
 from tdvae_stories.storage.settings import settings_from
 from tdvae_stories.storage.versions import STORY_MODEL
 
-_FORMAT = FolderFormat(
-    "tdvae_stories",
-    STORY_MODEL,
-    "a story model",
-    {"tdvae": "tdvae-small", "tdvae-small": "tdvae-small", "lstm": "lstm", "transformer": "transformer"},
-)
+_FORMAT = FolderFormat("tdvae_stories", STORY_MODEL, "a story model", ("tdvae", "tdvae-small", "lstm", "transformer"))
 _CARD = """---
 library_name: tdvae_stories
 base_model: {name}

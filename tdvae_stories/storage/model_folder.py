@@ -7,7 +7,7 @@ holds a whole model: the old one or the new.
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +32,8 @@ class FolderFormat:
     versions: Format
     holds: str
     """For messages, such as "a story model"."""
-    bundled: Mapping[str, str]
-    """Each bundled model's folder, by its name."""
+    bundled: Collection[str]
+    """The names of the bundled models' folders."""
 
     def save(self, folder: Path, settings: Mapping[str, Any], files: Mapping[str, bytes], card: str) -> None:
         """`files` are named by role, such as weights.safetensors."""
@@ -76,7 +76,7 @@ class FolderFormat:
     def _locate(self, source: str | Path, revision: str | None) -> Path:
         folder = Path(source).expanduser()
         if isinstance(source, str) and source in self.bundled and not (folder / "config.json").exists():
-            return BUNDLED / self.bundled[source]
+            return BUNDLED / source
         if folder.is_dir():
             return folder
         if folder.exists():

@@ -55,7 +55,7 @@ class Labeller(Protocol):
 class TemporalLabeller(AdaptedModel):
     """Finds the time order of a story's events."""
 
-    _format = FolderFormat("tdvae_stories.labeller", ADAPTED_MODEL, "a temporal labeller", {"labeller": "labeller"})
+    _format = FolderFormat("tdvae_stories.labeller", ADAPTED_MODEL, "a temporal labeller", ["labeller"])
     _schema = LabellerConfig
 
     def __init__(self, config: LabellerConfig) -> None:

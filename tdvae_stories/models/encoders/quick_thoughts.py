@@ -31,8 +31,6 @@ class QuickThoughts(Encoder):
         if config.reads_embeddings:  # the states may join in late, and should then do no harm
             for weight in (self.f.project.weight[:, width:], self.g.project.weight[:, width:]):
                 nn.init.zeros_(weight)
-            for shortcut in self.shortcuts[1:]:
-                nn.init.zeros_(shortcut.project.weight)
 
     def forward(self, sentences: Sequence[str], states: Sequence[Tensor] = (), learns_moments: bool = False) -> Tensor:
         """N sentences -> [N, E]. Training passes their token `states` [T, H] from a cache, and `learns_moments`."""

@@ -1,0 +1,17 @@
+# A stage of `make planners`: the TD-VAE, over the trained encoder. All three planners get the same batches.
+planner:
+  kind: tdvae
+  width: 192
+  latent_width: 128
+  shortcuts: true
+  pairs_per_sentence: 0.5
+  dropout: 0.3
+data:
+  sampled_share: [0.34, 1.0]
+  story_batch: 4
+training:
+  parts: [planner]
+  learning_rate: 1.0e-3
+  validation_batches: 30
+trainer:
+  max_epochs: 3
