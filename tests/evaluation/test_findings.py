@@ -49,7 +49,7 @@ def test_the_correlation_is_scipys_and_flags_skip_the_first_sentence():
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        *((f'{{"text": "Hi.", "rating": {value}}}', "`rating` should be a number") for value in ("NaN", "null", '"n/a"')),
+        *((f'{{"text": "Hi.", "rating": {bad}}}', "`rating` should be a number") for bad in ("NaN", "null", '"n/a"')),
         ('{"text": null, "rating": 1}', "expected a story"),
         ('{"text": "Hi.", "rating": 1, "flagged": [0, 1]}', "it has 2 flags for 1"),
     ],
