@@ -1,5 +1,6 @@
 # A stage of `make planners`: the encoder learns names and topics from word embeddings, over all the text.
 encoder:
+  reads_embeddings: true
   skips_states: true
 training:
   parts: [encoder]

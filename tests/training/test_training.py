@@ -314,7 +314,7 @@ def test_quick_thoughts_learns_over_another_encoders_states(fit, bart, tmp_path)
 
 
 def test_an_encoder_that_learnt_from_embeddings_takes_up_the_states_without_a_jolt(fit, tmp_path):
-    first, _ = fit("encoder.shortcuts=true", "encoder.reads_embeddings=true", "encoder.skips_states=true")
+    first, _ = fit("encoder.reads_embeddings=true", "encoder.skips_states=true")
     first.model.save_pretrained(tmp_path)
     stage, story = (f"training.start_from={tmp_path}", "encoder.skips_states=false"), tiny.sentences(0)
     torch.testing.assert_close(StoryModule(load_config(None, stage)).model.encode(story), first.model.encode(story))

@@ -28,15 +28,15 @@ class QuickThoughts(Encoder):
         width, inputs = self.source.width, 2 if config.reads_embeddings else 1
         self.f, self.g = PoolingTransformer(config, inputs * width), PoolingTransformer(config, inputs * width)
         self.shortcuts = nn.ModuleList(LinearPooling(config, width) for _ in range(inputs * config.shortcuts))
-        if config.reads_embeddings:  # the states may join in late, and should then do no harm
+        if config.reads_embeddings:  # the states may join in late, and should then not upset f and g
             for weight in (self.f.project.weight[:, width:], self.g.project.weight[:, width:]):
                 nn.init.zeros_(weight)
 
     def forward(self, sentences: Sequence[str], states: Sequence[Tensor] = (), learns_moments: bool = False) -> Tensor:
         """N sentences -> [N, E]. Training passes their token `states` [T, H] from a cache, and `learns_moments`."""
         inputs = [self.source.embeddings(sentences)] if self.config.reads_embeddings else []
-        inputs += [] if self.config.skips_states else [states or self.source(sentences)]
-        tokens = [torch.cat(list(rows)).float() for rows in inputs]  # each [sum of T, H]
+        inputs += [] if self.config.skips_states else [list(states) or self.source(sentences)]
+        tokens = [torch.cat(rows).float() for rows in inputs]  # each [sum of T, H]
         lengths = torch.tensor([len(rows) for rows in inputs[0]], device=tokens[0].device)
         normed = cast_for(self.f, torch.cat([nn.functional.layer_norm(rows, rows.shape[-1:]) for rows in tokens], 1))
         vectors = torch.cat([self.f(normed, lengths), self.g(normed, lengths)], 1).float()
