@@ -13,15 +13,20 @@ STORY = split_sentences((Path(__file__).parents[1] / "examples" / "lighthouse.tx
 SOUND = [sentence for sentence in STORY if "quarterly" not in sentence]
 
 
-@pytest.fixture(scope="module", params=["tdvae", "tdvae-small"])
+@pytest.fixture(scope="module")
+def default():
+    return StoryModel.from_pretrained()
+
+
+@pytest.fixture(params=["default", "small"])
 def bundled(request):
-    return StoryModel.from_pretrained(request.param)
+    return request.getfixturevalue(request.param)
 
 
 def test_a_story_is_more_coherent_than_most_of_its_shuffles(bundled):
-    shuffles = [random.Random(seed).sample(SOUND, len(SOUND)) for seed in range(10)]
+    shuffles = [random.Random(seed).sample(SOUND, len(SOUND)) for seed in range(20)]
     coherence = bundled.score(SOUND).coherence
-    assert sum(coherence > bundled.score(shuffle).coherence for shuffle in shuffles) >= 8
+    assert sum(coherence > bundled.score(shuffle).coherence for shuffle in shuffles) >= 15
 
 
 def test_the_next_sentence_beats_a_copy_and_a_stranger(bundled):
@@ -36,8 +41,8 @@ def test_it_writes_whole_sentences_in_the_papers_full_mode(bundled):
 
 
 @pytest.mark.parametrize("kind", ["lstm", "transformer"])
-def test_the_baselines_share_its_encoder_and_match_the_size_of_its_predicting_layers(kind):
-    baseline, default = StoryModel.from_pretrained(kind), StoryModel.from_pretrained()
+def test_the_baselines_share_its_encoder_and_match_the_size_of_its_predicting_layers(kind, default):
+    baseline = StoryModel.from_pretrained(kind)
     assert baseline.config.planner.kind == kind
     tiny.assert_same_weights(baseline.encoder.state_dict(), default.encoder.state_dict())
     predicting = size(default.planner) - size(default.planner.smoother)
@@ -48,5 +53,9 @@ def size(layer):
     return sum(weight.numel() for weight in layer.parameters())
 
 
-def test_the_weights_stay_small():
-    assert 1e6 < sum(path.stat().st_size for path in BUNDLED.glob("*/*")) < 60e6
+@pytest.mark.parametrize(
+    ("models", "limit"),
+    [(["*"], 60e6), (["tdvae-small", "lstm", "transformer"], 30e6), (["flashback", "labeller"], 20e6)],
+)
+def test_the_weights_stay_small(models, limit):
+    assert 1e6 < sum(path.stat().st_size for name in models for path in BUNDLED.glob(f"{name}/*")) < limit
