@@ -10,7 +10,8 @@ training:
   parts: [memory]
   learning_rate: 2.0e-3
   warmup_steps: 20
-  batches_per_epoch: 80
-  validation_batches: 4
+  batches_per_epoch: 100
+  validation_batches: 6
 trainer:
-  max_epochs: 1
+  max_epochs: 6
+  precision: bf16-mixed
