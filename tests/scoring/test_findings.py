@@ -6,7 +6,7 @@ import torch
 
 from tdvae_stories.models.calibration import Calibration
 from tdvae_stories.models.causal_lm import tokenise
-from tdvae_stories.models.critic.cues import echoes
+from tdvae_stories.models.critic.cues import WORD_CLASSES, echoes, mentions, usage
 from tdvae_stories.models.critic.head import KINDS
 from tdvae_stories.scoring.findings import likely_faults
 from tdvae_stories.scoring.reasons import Reasons
@@ -73,3 +73,20 @@ def test_echoes_tell_what_was_seen_and_how_lately():
     assert (
         near_2.nonzero().tolist() == [[4]] and not twice.any() and ever.nonzero().flatten().tolist() == [3, 4, 895, 896]
     )
+
+
+def test_a_name_of_several_tokens_is_counted_as_one():
+    el, ara, ora, tom, the, ran = range(6)
+    kinds = {el: "capital", the: "capital", ara: "word goes on", ora: "word goes on", tom: "name", ran: "past"}
+    tokens = [el, ara, ran, the, tom, el, ara, el, ora]
+    classes = torch.eye(len(WORD_CLASSES))[[WORD_CLASSES.index(kinds[token]) for token in tokens]]
+    before, after = mentions(tokens, classes)
+    assert before[:, 0].tolist() == [1, 1, 0, 0, 1, 1, 1, 1, 1]
+    assert before[:, 1].expm1().round().tolist() == [0, 0, 0, 0, 0, 1, 1, 0, 0]
+    assert after[:, 1].expm1().round().tolist() == [1, 1, 0, 0, 0, 0, 0, 0, 0]
+    assert before[:, 3].expm1().round().tolist() == [0, 0, 0, 0, 0, 0, 0, 2, 2]
+
+
+def test_usage_counts_the_sentences_around_and_not_a_tokens_own():
+    before, after = ((2 * side).expm1().round().flatten() for side in usage(torch.ones(6, 1), torch.tensor([1, 2, 3])))
+    assert (before.tolist(), after.tolist()) == ([0, 1, 1, 3, 3, 3], [5, 3, 3, 0, 0, 0])

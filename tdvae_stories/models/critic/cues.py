@@ -1,17 +1,26 @@
 """What can be told of a token by looking and counting: its word class, whether it is speech, and where else it is."""
 
 import math
+from collections import Counter
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 
 from tdvae_stories.models.ragged import Tokens
 
-WORD_CLASSES = ("he", "she", "I", "we", "you", "they", "past", "present", "name", "not", "quote opens", "quote closes")
+WORD_CLASSES = (
+    *("he", "she", "I", "we", "you", "they", "past", "present", "name", "not"),
+    *("quote opens", "quote closes", "capital", "word goes on"),
+)
 ECHOES = 6
 """How many numbers `echoes` gives for a token."""
+MENTIONS = 5
+"""How many numbers `mentions` gives for a token."""
 
 _REACH = 768  # tokens
+_NEAR_SENTENCES = 6
+_MANY = 8  # counts stop here, so that a novel's look like a short story's
 
 
 def is_speech(classes: Tensor) -> Tensor:
@@ -35,3 +44,41 @@ def echoes(tokens: Tokens) -> Tensor:
     distance = torch.tensor(distances, dtype=torch.float32)
     nearness = (1 - distance.log() / (2 * math.log(_REACH))).masked_fill(distance > _REACH, 0)
     return torch.cat([nearness, distance[:, :1].isfinite()], 1)
+
+
+def mentions(tokens: Tokens, classes: Tensor) -> tuple[Tensor, Tensor]:
+    """What the text before each name tells of it, and what the text after it does: [T, MENTIONS] each.
+
+    A name may be several tokens long, and other tokens get zeros. The numbers are: one; how often the name is there;
+    how near; how often another name that starts or ends alike is; and how often the commonest name is.
+    """
+    is_name, is_capital, goes_on = (
+        classes[:, WORD_CLASSES.index(name)].tolist() for name in ("name", "capital", "word goes on")
+    )
+    words = pairwise([*(at for at in range(len(tokens)) if not goes_on[at]), len(tokens)])
+    names = [(start, end) for start, end in words if is_name[start] or (is_capital[start] and end > start + 1)]
+
+    def counted(spans: list[tuple[int, int]]) -> Tensor:
+        rows, commonest = torch.zeros(len(tokens), MENTIONS), 0
+        counts: Counter[object] = Counter()
+        latest: dict[tuple[int, ...], int] = {}
+        for start, end in spans:
+            name = tuple(tokens[start:end])
+            alike = max(counts[name[0]], counts[name[-1]]) - counts[name]
+            nearness = max(0, 1 - math.log(abs(start - latest.get(name, math.inf))) / (2 * math.log(_REACH)))
+            often, alike_often, most = (math.log1p(min(count, _MANY)) for count in (counts[name], alike, commonest))
+            rows[start:end] = torch.tensor([1, often, nearness, alike_often, most])
+            counts.update({name, name[0], name[-1]})
+            latest[name], commonest = start, max(commonest, counts[name])
+        return rows
+
+    return counted(names), counted(names[::-1])
+
+
+def usage(classes: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """How much each word class is used in the few sentences before a token's own, and after it: [T, C] each."""
+    by_sentence = torch.segment_reduce(classes, "sum", lengths=lengths)
+    padded = torch.nn.functional.pad(by_sentence, (0, 0, _NEAR_SENTENCES, _NEAR_SENTENCES))
+    windows = padded.unfold(0, _NEAR_SENTENCES, 1).sum(-1).log1p() / 2
+    before, after = windows[: len(lengths)], windows[-len(lengths) :]
+    return before.repeat_interleave(lengths, 0), after.repeat_interleave(lengths, 0)

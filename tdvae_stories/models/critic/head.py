@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from tdvae_stories.models.calibration import Calibration
-from tdvae_stories.models.critic.cues import ECHOES, WORD_CLASSES, echoes, is_speech
+from tdvae_stories.models.critic.cues import ECHOES, MENTIONS, WORD_CLASSES, echoes, is_speech, mentions, usage
 from tdvae_stories.models.precision import cast_for
 from tdvae_stories.models.reading import Reading
 from tdvae_stories.models.standardiser import Standardiser
@@ -21,7 +21,7 @@ SIMILARITIES = 4
 """The cosines that the critic is given on each side of a sentence."""
 
 _PREDICTIONS = 4 + len(WORD_CLASSES)
-_LATER_CUES = 4
+_CONTEXT_CUES = ECHOES + MENTIONS + len(WORD_CLASSES)
 
 
 @dataclass
@@ -45,7 +45,9 @@ class Verdict(NamedTuple):
     so_far: Tensor
     """[S, 1 + kinds], given the story up to each sentence, as the search has it."""
     words: Tensor
-    """[T, 1 + word kinds]."""
+    """[T, 1 + word kinds], given the whole story."""
+    words_so_far: Tensor
+    """[T, 1 + word kinds], given the story up to each word."""
 
 
 class Critic(nn.Module):
@@ -63,7 +65,7 @@ class Critic(nn.Module):
 
     def __init__(self, config: CriticConfig, architecture: Any, max_jump: int) -> None:
         super().__init__()
-        depth, width, kinds = architecture.n_layer, config.width, 1 + len(KINDS)
+        depth, width, kinds, word_kinds = architecture.n_layer, config.width, 1 + len(KINDS), 1 + len(WORD_KINDS)
         self.config, self.layers = config, sorted(set(config.layers or [(depth + 2) // 3, (2 * depth + 2) // 3]))
         if self.layers[-1] > depth:
             raise ValueError(f"critic.layers has {self.layers[-1]}, but the backbone has {depth} layers")
@@ -78,11 +80,11 @@ class Critic(nn.Module):
         state_width = len(self.layers) * architecture.n_embd
         self.standardise = Standardiser(state_width)
         self.project = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(state_width, config.state_width))
-        self.token = mlp(config.state_width + _PREDICTIONS + 2 * len(WORD_CLASSES) + 2 + ECHOES, width)
-        self.word_head = mlp(width, 1 + len(WORD_KINDS))
-        self.sentence = mlp(3 * width + 1 + len(WORD_KINDS) + 2 + max_jump + SIMILARITIES, width)
+        self.token = mlp(config.state_width + _PREDICTIONS + 2 * len(WORD_CLASSES) + 2 + _CONTEXT_CUES, width)
+        self.word_head, self.word_hindsight = mlp(width, word_kinds), mlp(width + 2 * _CONTEXT_CUES, word_kinds)
+        self.sentence = mlp(3 * width + word_kinds + 2 + max_jump + SIMILARITIES, width)
         self.forwards, self.so_far_head = nn.GRU(width, width), mlp(2 * width, kinds)
-        later = 2 * max_jump + 3 + SIMILARITIES + _LATER_CUES
+        later = 2 * max_jump + 3 + SIMILARITIES + word_kinds + 2
         self.backwards = nn.GRU(width + kinds + later, width)
         self.head = mlp(3 * width + 3 * kinds + later, kinds)
 
@@ -108,32 +110,38 @@ class Critic(nn.Module):
         `earlier` and `later` are the planner's inputs [S, ...]: from the story up to each sentence, and from all.
         """
         classes, ids = self.word_classes[reading.tokens].float(), reading.tokens.tolist()  # [T, C]
-        speech, seen = is_speech(classes)[:, None], echoes(ids).to(classes)
+        speech = is_speech(classes)[:, None]
+        narration, seen, to_come = classes * ~speech, echoes(ids), echoes(ids[::-1]).flip(0)
+        before, after = (
+            cast_for(self, torch.cat([cue.to(classes) for cue in cues], 1))
+            for cues in zip((seen, to_come), mentions(ids, classes), usage(narration, lengths), strict=True)
+        )  # [T, _CONTEXT_CUES] each
         surprise_at_class = (reading.predictions[:, 4:] * classes).amax(1, keepdim=True)
-        cues = [reading.predictions, classes, classes * ~speech, speech, surprise_at_class, seen]
+        cues = [reading.predictions, classes, narration, speech, surprise_at_class, before]
         tokens = self.token(cast_for(self, torch.cat([reading.states, *cues], 1)))  # [T, H]
-        words = self.word_head(tokens)
+        words_so_far = self.word_head(tokens)
+        words = words_so_far + self.word_hindsight(torch.cat([tokens, before, after], 1))
 
         def pooled(values: Tensor, reduce: str) -> Tensor:
             return torch.segment_reduce(values.float(), reduce, lengths=lengths)
 
+        def worst(word_logits: Tensor) -> Tensor:
+            return pooled(word_logits.log_softmax(1), "max") / 4
+
         loss, firsts = -reading.log_probs[:, None] / 4, lengths.cumsum(0) - lengths
-        parts = [pooled(tokens, "mean"), pooled(tokens, "max"), tokens[firsts], pooled(words.log_softmax(1), "max") / 4]
+        parts = [pooled(tokens, "mean"), pooled(tokens, "max"), tokens[firsts], worst(words_so_far)]
         parts += [pooled(loss, "mean"), lengths[:, None].log() - 2.5, earlier]
         sentences = self.sentence(cast_for(self, torch.cat(parts, 1)))  # [S, H]
         past = _run(self.forwards, sentences)
         so_far = self.so_far_head(torch.cat([sentences, past], 1))
 
-        to_come = echoes(ids[::-1]).flip(0).to(classes)
-        new_name = classes[:, WORD_CLASSES.index("name"), None] * (1 - seen[:, -1:])
-        comes_again = pooled(loss * to_come[:, :1], "sum") / pooled(loss, "sum").clamp(min=1e-3)
-        names = pooled(torch.cat([new_name * to_come[:, -1:], new_name * (1 - to_come[:, -1:])], 1), "max")
-        later = cast_for(self, torch.cat([later, names, comes_again, pooled(to_come[:, 3:4], "mean")], 1))
+        comes_again = pooled(loss * after[:, :1], "sum") / pooled(loss, "sum").clamp(min=1e-3)
+        later = cast_for(self, torch.cat([later, worst(words), comes_again, pooled(after[:, 3:4], "mean")], 1))
         odds = cast_for(self, so_far.log_softmax(1) / 4)
         future = _run(self.backwards, torch.cat([sentences, odds, later], 1).flip(0)).flip(0)
         around = nn.functional.pad(odds, (0, 0, 1, 1))  # a fault makes the next sentence look odd too
         whole = self.head(torch.cat([sentences, past, future, around[:-2], odds, around[2:], later], 1))
-        return Verdict((so_far + whole).float(), so_far.float(), words.float())
+        return Verdict((so_far + whole).float(), so_far.float(), words.float(), words_so_far.float())
 
 
 def fault_odds(logits: Tensor) -> Tensor:

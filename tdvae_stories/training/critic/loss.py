@@ -15,7 +15,7 @@ from tdvae_stories.scoring.evidence import weigh_evidence
 Example = Mapping[str, Tensor]
 """One story, from `ExampleMaker`."""
 
-_WORD_WEIGHT = 10.0  # a sentence has about this many tokens for each faulty one
+_WORD_WEIGHT = 5.0  # twice, for the ten or so tokens that a sentence has for each faulty one
 
 
 def critic_losses(model: Stack, examples: Sequence[Example]) -> tuple[dict[str, Tensor], list[Verdict]]:
@@ -31,11 +31,12 @@ def critic_losses(model: Stack, examples: Sequence[Example]) -> tuple[dict[str, 
             inputs = [part * (not is_blind) for part in planner_inputs(weigh_evidence(model.planner, vectors), vectors)]
         reading = Reading(*(example[name] for name in ("tokens", "log_probs", "predictions", "states")))
         verdicts.append(critic(critic.narrow(reading), example["lengths"], *inputs))
-    sentences, so_far, words = map(torch.cat, zip(*verdicts, strict=True))
+    sentences, so_far, words, words_so_far = map(torch.cat, zip(*verdicts, strict=True))
     labels, word_labels = (torch.cat([example[name] for example in examples]) for name in ("labels", "word_labels"))
     terms = {
         "faults": cross_entropy(sentences, labels),
         "faults_so_far": cross_entropy(so_far, labels),
         "faulty_words": _WORD_WEIGHT * cross_entropy(words, word_labels),
+        "faulty_words_so_far": _WORD_WEIGHT * cross_entropy(words_so_far, word_labels),
     }
     return terms, verdicts

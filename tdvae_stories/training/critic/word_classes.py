@@ -48,12 +48,11 @@ def classify_vocabulary(tokenizer: Tokenizer, size: int) -> Tensor:
                 forms = getAllInflections(lemma, "VERB")
                 found |= {tense for tense, tag in (("past", "VBD"), ("present", "VBZ")) if word in forms.get(tag, ())}
         # A commoner token has a lower id, so " Jack" comes before " jack", and " The" after " the".
-        if (
-            re.fullmatch(r" ?[A-Z][a-z]*", piece)
-            and not found
-            and ids.get(f" {word}", size) > min(token, ids.get(f" {word.title()}", size))
-        ):
-            found.add("name")
+        if re.fullmatch(r" ?[A-Z][a-z]*", piece) and not found:
+            is_name = ids.get(f" {word}", size) > min(token, ids.get(f" {word.title()}", size))
+            found.add("name" if is_name else "capital")
+        if re.fullmatch(r"[a-z]+", piece):
+            found = {"word goes on"}
         if re.fullmatch(r" \(?[\"']\W*", piece):
             found.add("quote opens")
         elif re.search(r"\"|[.,!?]'", piece):
