@@ -28,14 +28,15 @@ DATA ?= data
 RUNS ?= runs/$@
 REDDIT = $(DATA)/writingprompts/reddit_train.jsonl.gz
 ROC = $(DATA)/rocstories/train.csv.gz
+CLASSICS = $(DATA)/classics/standard_ebooks.jsonl.gz
 REPORTING_SETS = $(DATA)/writingprompts/valid.wp_target,$(DATA)/rocstories/cloze_val_2016.csv
 
 # $(call stage,configs' folder,name,earlier stage,corpora). The next stage starts from the 16-bit weights that will ship.
 stage = $(BIN)/tdvae-stories train --resume --config configs/$(1)/$(2).yaml --output $(RUNS)/$(2) $(4) \
 	"data.exclude=[$(REPORTING_SETS)]" $(if $(3),training.start_from=$(RUNS)/$(3)/half) \
 	&& $(BIN)/tdvae-stories export --half $(RUNS)/$(2)/last.ckpt $(RUNS)/$(2)/half
-# $(call bundle,stage,name,options)
-bundle = $(BIN)/tdvae-stories calibrate $(RUNS)/$(1)/half $(REDDIT) --output $(RUNS)/$(1)/calibrated \
+# $(call bundle,stage,name,options of the bundling,options of the calibration)
+bundle = $(BIN)/tdvae-stories calibrate $(RUNS)/$(1)/half $(REDDIT) --output $(RUNS)/$(1)/calibrated $(4) \
 	&& $(BIN)/python scripts/bundle.py $(RUNS)/$(1)/calibrated $(2) $(3)
 
 planners: $(INSTALLED)
@@ -46,7 +47,9 @@ planners: $(INSTALLED)
 	$(call stage,bundled,lstm,encoder,$(REDDIT) $(ROC))
 	$(call stage,bundled,transformer,encoder,$(REDDIT) $(ROC))
 	$(call stage,bundled,memory,tdvae,$(REDDIT))
-	$(call bundle,memory,tdvae)
+	$(BIN)/python scripts/split_classics.py $(CLASSICS) $(RUNS)/classics_training.jsonl $(RUNS)/classics_reporting.jsonl
+	$(call stage,bundled,critic,memory,$(REDDIT) $(ROC) $(RUNS)/classics_training.jsonl)
+	$(call bundle,critic,tdvae,,--ratings $(DATA)/ratings/dev)
 	$(call bundle,lstm,lstm,--shares tdvae)
 	$(call bundle,transformer,transformer,--shares tdvae)
 

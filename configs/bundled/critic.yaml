@@ -1,10 +1,12 @@
 # A stage of `make planners`: the critic, on Reddit stories, ROCStories and classics, in that order.
 critic:
+  enabled: true
   layers: [8, 14, 20]
 data:
   sampled_share: [0.075, 0.07, 0.085]
   story_batch: 2
 training:
+  parts: [critic]
   learning_rate: 2.0e-3
   weight_decay: 0.05
   validation_batches: 1000
