@@ -34,16 +34,17 @@ def calibrate(
     device: Device = "cpu",
     trust_planner_code: TrustPlannerCode = False,
 ) -> None:
-    """Measure a planner's misfit in ordinary stories, for its findings' probabilities and threshold."""
+    """Measure misfit in ordinary stories, so that 2% of their sentences become findings."""
     from tdvae_stories.evaluation import draw_stories
     from tdvae_stories.text.ratings import read_ratings
-    from tdvae_stories.training.calibration import calibrate_planner, fit_coherence
+    from tdvae_stories.training.calibration import calibrate_critic, calibrate_planner, fit_coherence
 
     rated, source = read_ratings(ratings) if ratings else {}, read_corpus(corpus, format, encoding, split, 0)
-    drawn = [story.sentences for story in draw_stories(source, stories, _SHORTEST, _LONGEST, 0)]
-    loaded = load_model(model, device, None, trust_planner_code)
+    drawn = draw_stories(source, stories, _SHORTEST, _LONGEST, 0)
+    loaded, sentences = load_model(model, device, None, trust_planner_code), [story.sentences for story in drawn]
     if rated:
-        fit_coherence(loaded, list(rated.values()), drawn)
-    calibrate_planner(loaded, drawn)
+        fit_coherence(loaded, list(rated.values()), sentences)
+    calibrate_planner(loaded, sentences)
+    calibrate_critic(loaded, drawn)
     loaded.save_pretrained(output)
     print(f"Saved {output}")

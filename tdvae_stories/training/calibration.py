@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import astuple, replace
 
 import numpy as np
 import torch
@@ -14,7 +15,10 @@ from tdvae_stories.models.precision import inference
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.report.progress import track
 from tdvae_stories.scoring.evidence import weigh_evidence
+from tdvae_stories.scoring.findings import likely_faults
 from tdvae_stories.scoring.scorer import StoryScorer
+from tdvae_stories.text import Story
+from tdvae_stories.text.drafts import as_story
 from tdvae_stories.text.ratings import RatedStory
 
 _COPIES = 4  # of each story, with a sentence replaced
@@ -54,6 +58,18 @@ def calibrate_planner(model: Stack, stories: Sequence[list[str]]) -> None:
                 faulty.append(weigh_evidence(model.planner, changed).misfit(config)[at].item())
     config.percentiles = np.percentile(clean, PERCENTILES).round(2).tolist()
     config.calibration = Calibration(*(round(value, 3) for value in vars(fit_calibration(clean, faulty)).values()))
+
+
+def calibrate_critic(model: Stack, stories: Sequence[Story]) -> None:
+    """Move the critic's threshold, if there is a critic, to where `FALSE_ALARM_RATE` of these sentences are flagged."""
+    if (critic := model.critic) is None:
+        return
+    scorer = StoryScorer(model)
+    misfits = [torch.tensor(scorer.score(as_story(story)).misfit) for story in track(stories, "Calibrating the critic")]
+    fitted = replace(critic.calibration, upper_quartile=torch.cat(misfits).quantile(0.75).item())
+    chances = [chance for misfit in misfits for chance in likely_faults(misfit, fitted, 0).values()]
+    fitted.threshold = float(np.quantile(chances, 1 - FALSE_ALARM_RATE))
+    critic.fitted.copy_(torch.tensor(astuple(fitted)))
 
 
 def fit_coherence(model: Stack, rated_sets: Sequence[Sequence[RatedStory]], stories: Sequence[list[str]]) -> None:

@@ -11,7 +11,8 @@ from scipy import stats
 
 from tdvae_stories import StoryModel
 from tdvae_stories.models.critic.head import KINDS
-from tdvae_stories.training.calibration import fit_calibration
+from tdvae_stories.text import Story
+from tdvae_stories.training.calibration import calibrate_critic, fit_calibration
 from tdvae_stories.training.critic import examples, grammar
 from tdvae_stories.training.critic.faults import Planter, retold
 
@@ -125,3 +126,10 @@ def test_one_command_trains_a_critic_that_finds_faults_and_the_benchmarks_run(cl
         and rows["Control: position"]["flags/rated"]["mean"] == 0
     )
     assert len(StoryModel.from_pretrained("run/model").config.scoring.percentiles) == 8
+
+
+def test_calibrating_flags_one_in_fifty_of_the_given_sentences(build):
+    model, stories = build("critic.enabled=true"), [Story(tiny.sentences(seed)) for seed in range(60)]
+    calibrate_critic(model, stories)
+    flagged = sum(len(model.score(story).findings) for story in stories)
+    assert flagged / sum(len(story.sentences) for story in stories) == pytest.approx(0.02, abs=0.005)
