@@ -3,7 +3,7 @@ critic:
   enabled: true
   layers: [8, 14, 20]
 data:
-  sampled_share: [0.075, 0.07, 0.085]
+  sampled_share: [0.085, 0.047, 0.057]
   story_batch: 2
 training:
   parts: [critic]
@@ -11,4 +11,4 @@ training:
   weight_decay: 0.05
   validation_batches: 1000
 trainer:
-  max_epochs: 8
+  max_epochs: 4

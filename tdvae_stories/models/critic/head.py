@@ -22,6 +22,8 @@ SIMILARITIES = 4
 
 _PREDICTIONS = 4 + len(WORD_CLASSES)
 _CONTEXT_CUES = ECHOES + MENTIONS + len(WORD_CLASSES)
+_SURPRISES = 4
+_STATE_GAIN = 0.1  # the states are many, and at full strength the head learns them by heart
 
 
 @dataclass
@@ -48,6 +50,8 @@ class Verdict(NamedTuple):
     """[T, 1 + word kinds], given the whole story."""
     words_so_far: Tensor
     """[T, 1 + word kinds], given the story up to each word."""
+    votes: Tensor
+    """[T, 1 + kinds]: each token's guess at its sentence's fault, which gives training a lesson for every token."""
 
 
 class Critic(nn.Module):
@@ -79,10 +83,11 @@ class Critic(nn.Module):
 
         state_width = len(self.layers) * architecture.n_embd
         self.standardise = Standardiser(state_width)
-        self.project = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(state_width, config.state_width))
+        self.project = nn.Linear(state_width, config.state_width)
         self.token = mlp(config.state_width + _PREDICTIONS + 2 * len(WORD_CLASSES) + 2 + _CONTEXT_CUES, width)
         self.word_head, self.word_hindsight = mlp(width, word_kinds), mlp(width + 2 * _CONTEXT_CUES, word_kinds)
-        self.sentence = mlp(3 * width + word_kinds + 2 + max_jump + SIMILARITIES, width)
+        self.vote = nn.Linear(width, kinds)
+        self.sentence = mlp(3 * width + word_kinds + 2 * (kinds + _SURPRISES) + 1 + max_jump + SIMILARITIES, width)
         self.forwards, self.so_far_head = nn.GRU(width, width), mlp(2 * width, kinds)
         later = 2 * max_jump + 3 + SIMILARITIES + word_kinds + 2
         self.backwards = nn.GRU(width + kinds + later, width)
@@ -101,7 +106,7 @@ class Critic(nn.Module):
 
     def narrow(self, reading: Reading) -> Reading:
         """With its states projected, which is what lets a whole novel's fit in memory."""
-        states = self.project(self.standardise(reading.states.float()).clamp(-6, 6))
+        states = self.project(self.standardise(reading.states.float()).clamp(-6, 6) * _STATE_GAIN)
         return Reading(reading.tokens, reading.log_probs, reading.predictions, states)
 
     def forward(self, reading: Reading, lengths: Tensor, earlier: Tensor, later: Tensor) -> Verdict:
@@ -119,7 +124,7 @@ class Critic(nn.Module):
         surprise_at_class = (reading.predictions[:, 4:] * classes).amax(1, keepdim=True)
         cues = [reading.predictions, classes, narration, speech, surprise_at_class, before]
         tokens = self.token(cast_for(self, torch.cat([reading.states, *cues], 1)))  # [T, H]
-        words_so_far = self.word_head(tokens)
+        words_so_far, votes = self.word_head(tokens), self.vote(tokens)
         words = words_so_far + self.word_hindsight(torch.cat([tokens, before, after], 1))
 
         def pooled(values: Tensor, reduce: str) -> Tensor:
@@ -128,9 +133,16 @@ class Critic(nn.Module):
         def worst(word_logits: Tensor) -> Tensor:
             return pooled(word_logits.log_softmax(1), "max") / 4
 
-        loss, firsts = -reading.log_probs[:, None] / 4, lengths.cumsum(0) - lengths
+        loss, entropy, rank = reading.predictions[:, :3].split(1, 1)
+        firsts, root_length = lengths.cumsum(0) - lengths, lengths[:, None].sqrt()
+        tally, mean_loss, mean_entropy = (pooled(part, "mean") for part in ((votes - votes[:, :1]) / 4, loss, entropy))
+        # A sampled sentence is just as surprising as GPT-2 expects, and has no rare token.
+        surprises = torch.cat(
+            [mean_loss, mean_entropy, (mean_loss - mean_entropy) * root_length, pooled(rank, "max")], 1
+        )
         parts = [pooled(tokens, "mean"), pooled(tokens, "max"), tokens[firsts], worst(words_so_far)]
-        parts += [pooled(loss, "mean"), lengths[:, None].log() - 2.5, earlier]
+        parts += [tally, _above_usual(tally) * root_length / 3, surprises, _above_usual(surprises) * 2]
+        parts += [lengths[:, None].log() - 2.5, earlier]
         sentences = self.sentence(cast_for(self, torch.cat(parts, 1)))  # [S, H]
         past = _run(self.forwards, sentences)
         so_far = self.so_far_head(torch.cat([sentences, past], 1))
@@ -141,12 +153,17 @@ class Critic(nn.Module):
         future = _run(self.backwards, torch.cat([sentences, odds, later], 1).flip(0)).flip(0)
         around = nn.functional.pad(odds, (0, 0, 1, 1))  # a fault makes the next sentence look odd too
         whole = self.head(torch.cat([sentences, past, future, around[:-2], odds, around[2:], later], 1))
-        return Verdict((so_far + whole).float(), so_far.float(), words.float(), words_so_far.float())
+        return Verdict((so_far + whole).float(), so_far.float(), words.float(), words_so_far.float(), votes.float())
 
 
 def fault_odds(logits: Tensor) -> Tensor:
     """[..., 1 + kinds] -> [...]: the log-odds of any fault."""
     return logits[..., 1:].logsumexp(-1) - logits[..., 0]
+
+
+def _above_usual(values: Tensor) -> Tensor:
+    """[S, ...] less their mean over the story so far, which is its author's style."""
+    return values - values.cumsum(0) / torch.arange(1, len(values) + 1, device=values.device)[:, None]
 
 
 def _run(gru: nn.GRU, inputs: Tensor) -> Tensor:

@@ -31,12 +31,15 @@ def critic_losses(model: Stack, examples: Sequence[Example]) -> tuple[dict[str, 
             inputs = [part * (not is_blind) for part in planner_inputs(weigh_evidence(model.planner, vectors), vectors)]
         reading = Reading(*(example[name] for name in ("tokens", "log_probs", "predictions", "states")))
         verdicts.append(critic(critic.narrow(reading), example["lengths"], *inputs))
-    sentences, so_far, words, words_so_far = map(torch.cat, zip(*verdicts, strict=True))
-    labels, word_labels = (torch.cat([example[name] for example in examples]) for name in ("labels", "word_labels"))
+    sentences, so_far, words, words_so_far, votes = map(torch.cat, zip(*verdicts, strict=True))
+    labels, word_labels, lengths = (
+        torch.cat([example[name] for example in examples]) for name in ("labels", "word_labels", "lengths")
+    )
     terms = {
         "faults": cross_entropy(sentences, labels),
         "faults_so_far": cross_entropy(so_far, labels),
         "faulty_words": _WORD_WEIGHT * cross_entropy(words, word_labels),
         "faulty_words_so_far": _WORD_WEIGHT * cross_entropy(words_so_far, word_labels),
+        "votes": cross_entropy(votes, labels.repeat_interleave(lengths)),
     }
     return terms, verdicts
