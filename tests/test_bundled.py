@@ -35,6 +35,24 @@ def test_the_next_sentence_beats_a_copy_and_a_stranger(bundled):
         assert true > max(copy, stranger), place
 
 
+@pytest.mark.parametrize(
+    ("index", "faulty", "kind"),
+    [
+        (2, "The wind shakes the tower, and rain runs down the windows.", "tense"),
+        (9, "I ran back down the stairs.", "viewpoint"),
+        (9, SOUND[3], "repeat"),
+        (6, "The quarterly sales figures were better than the board had expected.", "intruder"),
+    ],
+)
+def test_the_critic_finds_a_fault_and_its_kind(default, index, faulty, kind):
+    findings = default.score([*SOUND[:index], faulty, *SOUND[index + 1 :]]).findings
+    assert (findings[0].index, findings[0].kind) == (index, kind)
+
+
+def test_the_critic_passes_a_sound_story(default):
+    assert default.score(SOUND).findings == []
+
+
 def test_it_writes_whole_sentences_in_the_papers_full_mode(bundled):
     result = bundled.generate(SOUND, 2, candidates=4, seed=0, mode="both")
     assert len(result.sentences) == 2 and split_sentences("\n\n".join(result.sentences)) == result.sentences
