@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -69,7 +69,7 @@ def calibrate_critic(model: Stack, stories: Sequence[Story]) -> None:
     fitted = replace(critic.calibration, upper_quartile=torch.cat(misfits).quantile(0.75).item())
     chances = [chance for misfit in misfits for chance in likely_faults(misfit, fitted, 0).values()]
     fitted.threshold = float(np.quantile(chances, 1 - FALSE_ALARM_RATE))
-    critic.fitted.copy_(torch.tensor(astuple(fitted)))
+    critic.calibration = fitted
 
 
 def fit_coherence(model: Stack, rated_sets: Sequence[Sequence[RatedStory]], stories: Sequence[list[str]]) -> None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -129,7 +129,7 @@ class StoryModule(LossModule):
             ranks = from_all_ranks(self.trainer, self._misfits)
             clean, faulty = (sorted(value for rank in ranks for value in rank[side]) for side in ("clean", "faulty"))
             if clean and faulty:
-                critic.fitted.copy_(critic.fitted.new_tensor(astuple(fit_calibration(clean, faulty))))
+                critic.calibration = fit_calibration(clean, faulty)
             else:
                 warnings.warn("too few stories are held out to calibrate the critic's probabilities", stacklevel=2)
 

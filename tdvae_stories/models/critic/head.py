@@ -97,6 +97,10 @@ class Critic(nn.Module):
     def calibration(self) -> Calibration:
         return Calibration(*self.fitted.tolist())
 
+    @calibration.setter
+    def calibration(self, calibration: Calibration) -> None:
+        self.fitted.copy_(self.fitted.new_tensor(astuple(calibration)))
+
     def describe(self, log_probs: Tensor, tokens: Tensor) -> Tensor:
         """GPT-2's predictions [T, V] -> [T, P]: loss, entropy, rank, the best token's loss, and each word class's."""
         probs, came = log_probs.exp(), log_probs.gather(1, tokens[:, None])
