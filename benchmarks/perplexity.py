@@ -33,15 +33,17 @@ def main() -> None:
     options = parser.parse_args()
     stories = draw_stories(read_corpus(options.corpus, None, "utf-8", options.split, 0), options.stories, 25, 75, 0)
     backbone = StoryModel.from_pretrained(options.model).backbone
-    texts = [list(chain.from_iterable(tokenise(backbone.tokenizer, story.sentences)))[:TOKENS] for story in stories]
+    texts = [tokenise(backbone.tokenizer, story.sentences) for story in stories]
     rows = {f"Tuned, {precision}": (backbone.lm, precision) for precision in ["float32", *options.precisions]}
     rows["Untuned, float32"] = load_model(backbone.config.name), "float32"
 
     results = Results(reference="Tuned, float32")
     for name, (weights, precision) in rows.items():
         gpt2 = inference_copy(weights, precision)
-        for index, tokens in enumerate(track(texts, name)):
-            (log_probs,) = token_log_probs(gpt2, [[backbone.tokenizer.eos_token_id]], [tokens])
+        for index, (first, *others) in enumerate(track(texts, name)):
+            # The first sentence is not scored: its leading space would surprise only the untuned model.
+            context, tokens = [backbone.tokenizer.eos_token_id, *first], list(chain.from_iterable(others))[:TOKENS]
+            (log_probs,) = token_log_probs(gpt2, [context], [tokens])
             results.add(name, index, {"loss/Nats a token": -log_probs.mean().item()})
     print(results)
     for name, row in results.means().items():
