@@ -29,6 +29,11 @@ def test_a_story_is_more_coherent_than_most_of_its_shuffles(bundled):
     assert sum(coherence > bundled.score(shuffle).coherence for shuffle in shuffles) >= 15
 
 
+@pytest.mark.parametrize("loop", [SOUND[:4] * 3, SOUND[:4] + SOUND[3:4] * 8, ["He ran."] * 12])
+def test_a_loop_is_easy_to_predict_but_not_coherent(default, loop):
+    assert default.score(loop).coherence < default.score(SOUND).coherence
+
+
 def test_the_next_sentence_beats_a_copy_and_a_stranger(bundled):
     for place in range(1, len(SOUND)):
         true, copy, stranger = bundled.rank(SOUND[:place], [SOUND[place], SOUND[place - 1], "Tom sold his car online."])

@@ -70,6 +70,9 @@ class BlindScorer(CachingScorer):
         earlier, later = super().planner_inputs(evidence, vectors)
         return torch.zeros_like(earlier), torch.zeros_like(later)
 
+    def planner_misfit(self, evidence: Evidence) -> Tensor:
+        return torch.zeros_like(evidence.regret)
+
 
 class PlannerRow:
     """The planner's own `score` and `rank`, or the paper's cosine in their place. It never uses the critic."""

@@ -1,6 +1,7 @@
 """Put a story before the critic: gather its inputs, and sum its verdict up as coherence."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain
 
 import torch
@@ -9,16 +10,48 @@ from torch.nn.functional import normalize, pad, softplus
 
 from tdvae_stories.models.backbone import Backbone, clip
 from tdvae_stories.models.causal_lm import tokenise
-from tdvae_stories.models.critic.head import Critic, fault_odds
+from tdvae_stories.models.critic.cues import echoes
+from tdvae_stories.models.critic.head import KINDS, Critic, Verdict, fault_odds
 from tdvae_stories.models.ragged import Tokens
 from tdvae_stories.models.reading import Reading, read_in_windows
 from tdvae_stories.report.progress import track
 from tdvae_stories.scoring.evidence import Evidence
-from tdvae_stories.text.words import ngrams
 
 _LONGEST_SENTENCE = 160  # tokens
 _NEIGHBOURS = 24  # sentences, on each side
-_HIGH_LOSS = 3.5  # nats a token; people's stories are about this hard to predict
+_BLAND = 8.0  # people's stories stay under this; a cautious sampler's are twice as far below GPT-2's entropy
+_BLANDNESS_TOKENS = 512  # more evidence than this counts no more, or a long book would seem bland
+
+
+@dataclass(frozen=True)
+class Criticism:
+    """The critic's verdict on a story, with what it was given."""
+
+    tokens: list[Tokens]
+    verdict: Verdict
+    reading: Reading
+    evidence: Evidence
+
+    def misfit(self, logits: Tensor, planners: Tensor) -> Tensor:
+        """[S], from the sentences' `logits` and the planner's misfit. People also mind what is merely surprising."""
+        losses = (-self.reading.log_probs).split(list(map(len, self.tokens)))
+        surprise = torch.stack([loss.mean() * (1.5 + 0.4 * len(loss) ** 0.5) for loss in losses])
+        incoherence = logits[:, 1 + KINDS.index("incoherent")] - logits[:, 0]
+        # The weights were chosen on held-out swaps and mutations, and on the development set's flags.
+        return (fault_odds(logits) + incoherence + 1.5 * planners + surprise) / 4
+
+    def story_features(self) -> Tensor:
+        """One number for each of `STORY_FEATURES`."""
+        tokens, (loss, entropy) = self.reading.tokens.tolist(), (4 * self.reading.predictions[:, :2].mean(0)).tolist()
+        features = {
+            "faults": softplus(fault_odds(self.verdict.sentences)).mean().item(),
+            "doubts": fault_odds(self.verdict.so_far).mean().item(),
+            "planner": -self.evidence.coherence(),
+            "loss": loss,
+            "blandness": max(0.0, (entropy - loss) * min(len(tokens), _BLANDNESS_TOKENS) ** 0.5 / _BLAND - 1),
+            "repeats": echoes(tokens)[:, 1].mean().item(),
+        }
+        return torch.tensor(list(features.values()))
 
 
 def sentence_tokens(backbone: Backbone, sentences: Sequence[str]) -> list[Tokens]:
@@ -39,21 +72,6 @@ def planner_inputs(evidence: Evidence, vectors: Tensor) -> tuple[Tensor, Tensor]
         [evidence.incoming / 2, evidence.outgoing / 2, single / 4, _similarities(vectors.flip(0)).flip(0)], 1
     )
     return earlier, later
-
-
-def story_features(logits: Tensor, reading: Reading, evidence: Evidence) -> Tensor:
-    """One number for each of `STORY_FEATURES`."""
-    faults, loss = softplus(fault_odds(logits)), -reading.log_probs.mean().item()
-    runs = ngrams(reading.tokens.tolist(), 4)
-    features = {
-        "faults": faults.mean().item(),
-        "worst faults": faults.square().mean().sqrt().item(),
-        "planner": -evidence.coherence(),
-        "loss": loss,
-        "high loss": max(0.0, loss - _HIGH_LOSS),
-        "repeats": 1 - len(set(runs)) / len(runs) if runs else 0.0,
-    }
-    return logits.new_tensor(list(features.values()))
 
 
 def _similarities(vectors: Tensor) -> Tensor:

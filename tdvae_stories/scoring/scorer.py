@@ -6,14 +6,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from tdvae_stories.models.critic.head import KINDS, WORD_KINDS, Critic, Verdict, fault_odds
+from tdvae_stories.models.critic.head import KINDS, WORD_KINDS, Critic, fault_odds
 from tdvae_stories.models.precision import inference
 from tdvae_stories.models.ragged import Tokens
 from tdvae_stories.models.reading import Reading
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.report.progress import track
 from tdvae_stories.scoring import reasons
-from tdvae_stories.scoring.criticism import planner_inputs, read_story, sentence_tokens, story_features
+from tdvae_stories.scoring.criticism import Criticism, planner_inputs, read_story, sentence_tokens
 from tdvae_stories.scoring.evidence import Evidence, cosine_distances, weigh_evidence
 from tdvae_stories.scoring.findings import Finding, check_threshold, excuse_structure, likely_faults
 from tdvae_stories.scoring.report import Report
@@ -46,13 +46,11 @@ class StoryScorer:
         mean = sum(distances) / max(1, len(distances))
         return Report(sentences, [mean, *distances], -mean)  # nothing predicts the first
 
-    def criticise(self, critic: Critic, sentences: list[str]) -> tuple[list[Tokens], Verdict, Tensor]:
-        """The sentences' tokens, the verdict on them, and the story's features."""
+    def criticise(self, critic: Critic, sentences: list[str]) -> Criticism:
         vectors, tokens = self.embed(sentences), sentence_tokens(self.model.backbone, sentences)
         evidence, reading = weigh_evidence(self.model.planner, vectors), self.read(critic, tokens)
         lengths = torch.tensor(list(map(len, tokens)), device=vectors.device)
-        verdict = critic(reading, lengths, *self.planner_inputs(evidence, vectors))
-        return tokens, verdict, story_features(verdict.sentences, reading, evidence)
+        return Criticism(tokens, critic(reading, lengths, *self.planner_inputs(evidence, vectors)), reading, evidence)
 
     def embed(self, sentences: Sequence[str]) -> Tensor:
         starts = track(range(0, max(1, len(sentences)), _SENTENCES_AT_ONCE), "Encoding sentences", self._progress)
@@ -64,9 +62,12 @@ class StoryScorer:
     def planner_inputs(self, evidence: Evidence, vectors: Tensor) -> tuple[Tensor, Tensor]:
         return planner_inputs(evidence, vectors)
 
+    def planner_misfit(self, evidence: Evidence) -> Tensor:
+        return evidence.misfit(self.model.config.scoring)
+
     def _by_planner(self, story: Story, threshold: float | None) -> Report:
         config, evidence = self.model.config.scoring, weigh_evidence(self.model.planner, self.embed(story.sentences))
-        misfit, is_new = evidence.misfit(config), {*story.headings, *story.scene_starts}
+        misfit, is_new = self.planner_misfit(evidence), {*story.headings, *story.scene_starts}
         is_new |= {index - 1 for index in is_new}  # the planner sees a scene's last sentence as a dead end
         findings = [
             Finding(
@@ -82,22 +83,17 @@ class StoryScorer:
         return Report(story.sentences, misfit.tolist(), evidence.coherence(), findings=findings)
 
     def _by_critic(self, critic: Critic, story: Story, threshold: float | None) -> Report:
-        tokens, verdict, features = self.criticise(critic, story.sentences)
-        logits, by_word = (
-            excuse_structure(verdict.sentences, story),
-            verdict.words.log_softmax(1).split(list(map(len, tokens))),
-        )
-        misfit, explain, findings = (
-            fault_odds(logits),
-            reasons.Reasons(story.sentences, self.model.backbone.tokenizer),
-            [],
-        )
-        for index, chance in likely_faults(misfit, critic.calibration, threshold).items():
+        criticism, findings = self.criticise(critic, story.sentences), []
+        explain, tokens = reasons.Reasons(story.sentences, self.model.backbone.tokenizer), criticism.tokens
+        logits = excuse_structure(criticism.verdict.sentences, story)
+        odds, by_word = fault_odds(logits), criticism.verdict.words.log_softmax(1).split(list(map(len, tokens)))
+        for index, chance in likely_faults(odds, critic.calibration, threshold).items():
             kind = KINDS[int(logits[index, 1:].argmax())]
             if kind in WORD_KINDS:
                 reason = explain.about_word(kind, tokens[index], by_word[index][:, 1 + KINDS.index(kind)].tolist())
             else:
                 reason = explain.about_sentence(kind, index)
             findings.append(Finding(index, story.spans[index], kind, chance, reason))
-        coherence = -(features @ critic.coherence_weights.float()).item()
+        misfit = criticism.misfit(logits, self.planner_misfit(criticism.evidence))
+        coherence = -(criticism.story_features() @ critic.coherence_weights.float().cpu()).item()
         return Report(story.sentences, misfit.tolist(), coherence, findings=findings)

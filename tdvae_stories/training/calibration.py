@@ -6,16 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.optimize import minimize, nnls
+from scipy.optimize import minimize
 from scipy.stats import rankdata
 
 from tdvae_stories.models.calibration import FALSE_ALARM_RATE, FAULT_RATE, Calibration
 from tdvae_stories.models.config import PERCENTILES
+from tdvae_stories.models.critic.head import STORY_FEATURES, fault_odds
 from tdvae_stories.models.precision import inference
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.report.progress import track
 from tdvae_stories.scoring.evidence import weigh_evidence
-from tdvae_stories.scoring.findings import likely_faults
+from tdvae_stories.scoring.findings import excuse_structure, likely_faults
 from tdvae_stories.scoring.scorer import StoryScorer
 from tdvae_stories.text import Story
 from tdvae_stories.text.drafts import as_story
@@ -23,7 +24,6 @@ from tdvae_stories.text.ratings import RatedStory
 
 _COPIES = 4  # of each story, with a sentence replaced
 _SWAPPED_STORIES = 60
-_SWAP_WEIGHT = 0.3
 _SWAP_MARGIN = 0.02  # in standard deviations of the ratings
 
 
@@ -64,8 +64,11 @@ def calibrate_critic(model: Stack, stories: Sequence[Story]) -> None:
     """Move the critic's threshold, if there is a critic, to where `FALSE_ALARM_RATE` of these sentences are flagged."""
     if (critic := model.critic) is None:
         return
-    scorer = StoryScorer(model)
-    misfits = [torch.tensor(scorer.score(as_story(story)).misfit) for story in track(stories, "Calibrating the critic")]
+    scorer, misfits = StoryScorer(model), []
+    with inference(model):
+        for story in map(as_story, track(stories, "Calibrating the critic")):
+            logits = scorer.criticise(critic, story.sentences).verdict.sentences
+            misfits.append(fault_odds(excuse_structure(logits, story)))
     fitted = replace(critic.calibration, upper_quartile=torch.cat(misfits).quantile(0.75).item())
     chances = [chance for misfit in misfits for chance in likely_faults(misfit, fitted, 0).values()]
     fitted.threshold = float(np.quantile(chances, 1 - FALSE_ALARM_RATE))
@@ -75,7 +78,7 @@ def calibrate_critic(model: Stack, stories: Sequence[Story]) -> None:
 def fit_coherence(model: Stack, rated_sets: Sequence[Sequence[RatedStory]], stories: Sequence[list[str]]) -> None:
     """Weigh the critic's story features to follow people's ratings, and to put `stories` above their swapped copies.
 
-    No weight is negative, so nothing that makes a story worse can raise its coherence.
+    No weight is negative, so a loop cannot earn a good score by being easy to predict.
     """
     if (critic := model.critic) is None:
         raise ValueError("ratings fit the critic's coherence, and this model has no critic")
@@ -83,7 +86,7 @@ def fit_coherence(model: Stack, rated_sets: Sequence[Sequence[RatedStory]], stor
 
     def features(sentences: list[str]) -> np.ndarray:
         with inference(model):
-            return scorer.criticise(critic, sentences)[2].cpu().numpy()
+            return scorer.criticise(critic, sentences).story_features().double().numpy()
 
     for rated in rated_sets:  # each has a scale of its own, and counts the same
         found = np.array([features(story.sentences) for story in track(rated, "Reading rated stories")])
@@ -95,7 +98,10 @@ def fit_coherence(model: Stack, rated_sets: Sequence[Sequence[RatedStory]], stor
         first, second = rng.sample(range(len(story)), 2)
         swapped = [story[{first: second, second: first}.get(at, at)] for at in range(len(story))]
         changes.append(features(swapped) - features(story))
-    scale = (_SWAP_WEIGHT / len(changes)) ** 0.5 / _SWAP_MARGIN
-    rows.append(np.array(changes) * scale)
-    targets.append(np.full(len(changes), _SWAP_MARGIN * scale))
-    critic.coherence_weights.copy_(torch.tensor(nnls(np.concatenate(rows), np.concatenate(targets))[0]))
+    inputs, wanted, swaps = np.concatenate(rows), np.concatenate(targets), np.array(changes) / _SWAP_MARGIN
+
+    def loss(weights: np.ndarray) -> float:
+        return np.square(inputs @ weights - wanted).sum() + np.logaddexp(0, -swaps @ weights).mean()
+
+    count = len(STORY_FEATURES)
+    critic.coherence_weights.copy_(torch.tensor(minimize(loss, np.zeros(count), bounds=[(0, None)] * count).x))

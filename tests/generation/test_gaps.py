@@ -38,12 +38,22 @@ def test_the_link_is_gpt2s_log_probability_of_what_follows(model):
     assert score(2) - score(0) == pytest.approx(2 * expected.sum().item(), abs=1e-2)
 
 
+def test_the_likelihood_is_gpt2s_log_probability_of_the_candidate(model):
+    def score(weight):
+        return model.generate(STORY[:2], 1, writer=lambda *_: LINES[1:2], likelihood=weight).choices[0].score
+
+    tokenizer = model.backbone.tokenizer
+    before, candidate = tokenise(tokenizer, [" ".join(STORY[:2]), LINES[1]])
+    (expected,) = token_log_probs(model.backbone.lm, [[tokenizer.eos_token_id, *before]], [candidate])
+    assert score(2) - score(0) == pytest.approx(2 * expected.sum().item(), abs=1e-2)
+
+
 def test_the_critic_scores_a_candidate_as_it_would_the_storys_last_sentence(criticised):
     def score(weight):
         return criticised.generate(STORY[:3], 1, writer=lambda *_: LINES[1:2], critic=weight).choices[0].score
 
     with torch.no_grad():
-        _, verdict, _ = StoryScorer(criticised).criticise(criticised.critic, [*STORY[:3], LINES[1], *STORY[4:]])
+        verdict = StoryScorer(criticised).criticise(criticised.critic, [*STORY[:3], LINES[1], *STORY[4:]]).verdict
     assert score(0) - score(1) == pytest.approx(fault_odds(verdict.so_far[3]).item(), abs=1e-3)
 
 

@@ -15,7 +15,7 @@ from tdvae_stories.models.standardiser import Standardiser
 WORD_KINDS = ("name", "gender", "tense", "viewpoint")
 """The faults that one word shows."""
 KINDS = (*WORD_KINDS, "repeat", "intruder", "order", "contradiction", "incoherent")
-STORY_FEATURES = ("faults", "worst faults", "planner", "loss", "high loss", "repeats")
+STORY_FEATURES = ("faults", "doubts", "planner", "loss", "blandness", "repeats")
 """What `coherence` is a weighted sum of. Each is the larger, the worse a story is."""
 SIMILARITIES = 4
 """The cosines that the critic is given on each side of a sentence."""
