@@ -115,6 +115,7 @@ class StoryModel(Stack):
         temperature: float = SearchSettings.temperature,
         no_repeat: int = SearchSettings.no_repeat,
         guidance: float = SearchSettings.guidance,
+        presence_penalty: float = SearchSettings.presence_penalty,
         writer: WriterSource = None,
     ) -> list[str]:
         """`n` whole next sentences, not reranked. Fewer, with a warning, if too few end within `max_tokens`."""
@@ -124,6 +125,7 @@ class StoryModel(Stack):
             "temperature": temperature,
             "no_repeat": no_repeat,
             "guidance": guidance,
+            "presence_penalty": presence_penalty,
         }
         with inference(self):
             source = self._writers.writer(writer, self.backbone, SearchSettings(max_tokens=max_tokens, **rules))

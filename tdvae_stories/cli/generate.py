@@ -39,6 +39,8 @@ def generate(
     guidance: Annotated[
         float | None, typer.Option(help="Favour words that the story makes likelier. 0 is off.")
     ] = None,
+    presence_penalty: Annotated[float | None, typer.Option(help="Avoid words that were just used. 0 is off.")] = None,
+    likelihood: Annotated[float | None, typer.Option(help="The weight of GPT-2's log-probability. 0 is off.")] = None,
     critic: Annotated[float | None, typer.Option(help="The critic's weight in the ranking. 0 is off.")] = None,
     writer: Annotated[str | None, typer.Option(help="Another causal model to draw candidates from.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same story.")] = None,
@@ -74,6 +76,8 @@ def generate(
         temperature=temperature,
         no_repeat=no_repeat,
         guidance=guidance,
+        presence_penalty=presence_penalty,
+        likelihood=likelihood,
         critic=critic,
     )
     from tdvae_stories.generation.continuation import Continuation

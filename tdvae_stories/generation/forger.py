@@ -1,11 +1,12 @@
 """Made-up sentences, for the mutation benchmark and for the critic to learn from."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import torch
 
-from tdvae_stories.generation.settings import SearchSettings
+from tdvae_stories.generation.settings import PRESETS, SearchSettings
 from tdvae_stories.generation.writers.base import CandidateRequest, Writer, seeded
 from tdvae_stories.generation.writers.pool import WriterPool
 from tdvae_stories.storage.base_models import revision_of
@@ -17,8 +18,8 @@ _TRIES_AT_ONCE = 2
 
 
 def plain_sampling(temperature: float = 1.0) -> SearchSettings:
-    """Every value is spelt out, so that the benchmark's figures stay comparable when the defaults change."""
-    return SearchSettings(max_tokens=60, top_p=0.925, temperature=temperature, no_repeat=0, guidance=0.0)
+    """As the paper samples, so that the benchmark's figures stay comparable when the defaults change."""
+    return replace(PRESETS["paper"], max_tokens=60, temperature=temperature)
 
 
 def forge(writer: Writer, story: list[str], seed: int) -> str | None:

@@ -13,10 +13,13 @@ MOST_CANDIDATES = 10_000
 _RANGES = {
     "cohesion": (0, 100),
     "critic": (0, 100),
+    "likelihood": (0, 100),
     "link": (0, 100),
+    "variety": (0, 100),
     "plan_strength": (0, 100),
     "temperature": (0.01, 10),
     "guidance": (0, 10),
+    "presence_penalty": (0, 100),
 }
 
 
@@ -36,6 +39,8 @@ class SearchSettings(RankingSettings):
     """No word may complete a run of this many tokens that the story already has. 0 allows any."""
     guidance: float = 0.0
     """The weight of what the story adds to a token's log-probability, over the same writer's without the story."""
+    presence_penalty: float = 0.0
+    """Taken off the logit of a content word that was just used. Guidance alone would favour saying it again."""
 
     def __post_init__(self) -> None:
         for name, choices in (("mode", MODES), ("score", SCORES)):

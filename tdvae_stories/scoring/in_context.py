@@ -1,4 +1,4 @@
-"""The terms of a candidate's score for which GPT-2 reads it in its place: the critic's, and the link onwards."""
+"""The terms of a candidate's score for which GPT-2 reads it in its place: the critic's, its likelihood and its link."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
@@ -44,6 +44,10 @@ class InContext:
             readings = read_branches(backbone, context, branches, critic, skip=0 if critic else len(context))
             self._stem, *rest = map(critic.narrow, readings) if critic else readings
             self._readings += rest
+
+    def likelihoods(self) -> Tensor:
+        """[N]: the log-probability of each candidate."""
+        return torch.stack([reading.log_probs[: len(tokens)].sum() for tokens, reading in self._pairs()])
 
     def links(self) -> Tensor:
         """[N]: the log-probability of the text after each candidate."""

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from tdvae_stories.models.critic.head import fault_odds
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.scoring.in_context import InContext
-from tdvae_stories.scoring.repetition import cohesions, copied_shares
+from tdvae_stories.scoring.repetition import cohesions, copied_shares, stale_shares
 
 _RECENT = 75  # sentences that a candidate should not repeat
 _SENTENCES_AFTER = 3
@@ -31,6 +31,10 @@ class RankingSettings:
     """Also compare a sentence with the jumpy predictions made at the points before it."""
     critic: float = 0.0
     """The weight of the critic's log-odds against a fault, where the model has a critic."""
+    likelihood: float = 0.0
+    """The weight of GPT-2's log-probability of the sentence itself."""
+    variety: float = 0.0
+    """The weight of not using the words of the last few sentences again."""
     link: float = 0.5
     """The weight of GPT-2's log-probability of the text after a gap."""
 
@@ -97,6 +101,7 @@ class Ranker:
             return (scores + self._lead_in(story, vectors, to_go)).tolist()
         scores = (weights @ self._planner.match(expected, vectors)).float() + self._lead_in(story, vectors, to_go)
         scores += self._in_context(story, texts, vectors, to_go) - self._repeating(story, texts, vectors)
+        scores -= settings.variety * scores.new_tensor(stale_shares(story.sentences[-_JUST_WRITTEN:], texts))
         if settings.cohesion:
             just_written = story.sentences[story.given :][-_JUST_WRITTEN:]
             scores += settings.cohesion * scores.new_tensor(cohesions(story.sentences[-_RECENT:], just_written, texts))
@@ -109,9 +114,9 @@ class Ranker:
             self._model.critic if settings.critic else None,
             [] if to_go or not settings.link else self._after,
         )
-        if critic or after:
+        if critic or after or settings.likelihood:
             reading = InContext(self._model, story.sentences, texts, after, critic)
-            scores += settings.link * reading.links()
+            scores += settings.likelihood * reading.likelihoods() + settings.link * reading.links()
             if critic:
                 scores -= settings.critic * fault_odds(reading.verdicts(story.recent, vectors))
         return scores

@@ -18,6 +18,12 @@ def copied_shares(story: Sequence[str], texts: Sequence[str]) -> list[float]:
     return [fmean([gram in said for gram in ngrams(words(text), 4)] or [0]) for text in texts]
 
 
+def stale_shares(just_said: Sequence[str], texts: Sequence[str]) -> list[float]:
+    """The share of each text's words that were just said, or that it has already used."""
+    said = set(words(" ".join(just_said)))
+    return [1 - len(set(used) - said) / max(1, len(used)) for used in map(words, texts)]
+
+
 def cohesions(story: Sequence[str], just_written: Sequence[str], texts: Sequence[str]) -> list[float]:
     """How densely each text takes up the story's content words. Those that were just written earn nothing again."""
     said, just_said = content_words(" ".join(story)), content_words(" ".join(just_written))

@@ -17,7 +17,7 @@ from tdvae_stories.generation.writers.token_rules import TokenRules
 from tdvae_stories.models.causal_lm import tokenise
 
 STORY = tiny.sentences(0, 4)
-PLAIN = {"temperature": 1.0, "no_repeat": 0, "guidance": 0.0}
+PLAIN = {"temperature": 1.0, "no_repeat": 0, "guidance": 0.0, "presence_penalty": 0.0}
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
@@ -33,7 +33,10 @@ def test_any_writer_draws_by_its_own_logits(architecture, gpt2):
 
 @torch.no_grad()
 def test_both_samplers_follow_the_same_rules(model, gpt2):
-    settings, backbone = SearchSettings(top_p=1e-6, temperature=0.5, no_repeat=3, guidance=2), model.backbone
+    settings, backbone = (
+        SearchSettings(top_p=1e-6, temperature=0.5, no_repeat=3, guidance=2, presence_penalty=1),
+        model.backbone,
+    )
     writers = (
         CausalWriter(AutoModelForCausalLM.from_pretrained(gpt2), backbone.tokenizer, settings),
         FastWriter(backbone.packed_lm, backbone.tokenizer, settings),
@@ -45,7 +48,7 @@ def test_both_samplers_follow_the_same_rules(model, gpt2):
 
 def test_the_ban_on_repeats_is_transformers_own():
     prompt, samples, logits = [1, 2, 3, 4, 1, 2, 5, 1], [[2], [7, 8, 9, 7, 8], [3]], torch.randn(3, 10)
-    ours = TokenRules(SearchSettings(**PLAIN | {"no_repeat": 3}), prompt, lambda token: True).apply(logits, samples)
+    ours = TokenRules(SearchSettings(**PLAIN | {"no_repeat": 3}), prompt, lambda token: "word").apply(logits, samples)
     for row, sample in enumerate(samples):
         expected = NoRepeatNGramLogitsProcessor(3)(torch.tensor([prompt + sample]), logits[row : row + 1].clone())
         assert ours[row].equal(expected[0])
@@ -53,9 +56,16 @@ def test_the_ban_on_repeats_is_transformers_own():
 
 def test_guidance_and_temperature_in_closed_form():
     p, q = torch.tensor([[0.5, 0.3, 0.16, 0.04]]), torch.tensor([[0.7, 0.1, 0.19, 0.01]])
-    rules = TokenRules(SearchSettings(temperature=0.5, guidance=0.5, no_repeat=0), [], lambda token: True)
+    rules = TokenRules(SearchSettings(temperature=0.5, guidance=0.5, no_repeat=0), [], lambda token: "word")
     expected = (p * (p / q) ** 0.5) ** 2 * torch.tensor([1, 1, 1, 0])  # the last is under a tenth of the best
     torch.testing.assert_close(rules.apply(p.log() + 3, [[]], q.log() - 1).softmax(-1), expected / expected.sum())
+
+
+def test_the_presence_penalty_falls_on_recent_content_words_and_pairs():
+    spellings, logits = ["the", "knife", "", "lamp", "of", "rope"], torch.zeros(2, 6)
+    prompt = [5] + [2] * 60 + [0, 1, 4, 0, 2]  # the rope is too long ago
+    rules = TokenRules(SearchSettings(presence_penalty=2), prompt, spellings.__getitem__)
+    assert (-rules.apply(logits, [[0], [3, 4]])).tolist() == [[0, 3, 0, 0, 0, 0], [1, 2, 0, 2, 0, 0]]
 
 
 def test_the_papers_preset_is_the_papers():

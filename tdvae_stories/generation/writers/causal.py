@@ -1,6 +1,6 @@
 """Causal language models as writers: through transformers' `generate`, which serves any, or on the fast sampler."""
 
-from functools import partial
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -82,11 +82,13 @@ class CausalWriter(Writer):
         return output[:, len(prompt) :].tolist()
 
     def _rules(self, prompt: Tokens) -> TokenRules:
-        def starts_word(token: int) -> bool:
+        @cache
+        def word_start(token: int) -> str:
             piece = self._tokenizer.convert_ids_to_tokens(token) or ""
-            return piece[:1] in "Ġ▁" and piece[1:2].isalnum()  # how byte-level BPE and SentencePiece spell a space
+            is_start = piece[:1] in "Ġ▁" and piece[1:2].isalnum()  # how byte-level BPE and SentencePiece spell a space
+            return piece[1:] if is_start else ""
 
-        return TokenRules(self._settings, prompt, starts_word)
+        return TokenRules(self._settings, prompt, word_start)
 
     def _unguided(self, request: CandidateRequest, prompt: Tokens) -> Tokens:
         """What guidance compares the prompt with: its last token and the first words. Empty if it is off."""
