@@ -41,6 +41,7 @@ def generate(
     ] = None,
     presence_penalty: Annotated[float | None, typer.Option(help="Avoid words that were just used. 0 is off.")] = None,
     likelihood: Annotated[float | None, typer.Option(help="The weight of GPT-2's log-probability. 0 is off.")] = None,
+    variety: Annotated[float | None, typer.Option(help="The weight of using new words. 0 is off.")] = None,
     critic: Annotated[float | None, typer.Option(help="The critic's weight in the ranking. 0 is off.")] = None,
     writer: Annotated[str | None, typer.Option(help="Another causal model to draw candidates from.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same story.")] = None,
@@ -78,6 +79,7 @@ def generate(
         guidance=guidance,
         presence_penalty=presence_penalty,
         likelihood=likelihood,
+        variety=variety,
         critic=critic,
     )
     from tdvae_stories.generation.continuation import Continuation

@@ -71,7 +71,10 @@ def checked_count(name: str, value: Any, least: int = 1, most: int = MOST_CANDID
 
 
 PRESETS = {
-    "default": SearchSettings(cohesion=30),
+    # Chosen by blind reading of held-out stories.
+    "default": SearchSettings(
+        temperature=0.6, no_repeat=4, guidance=0.5, presence_penalty=2, critic=6, likelihood=0.2, variety=25
+    ),
     "paper": SearchSettings(beam=10, candidates=100, score="cosine", cohesion=30),
 }
 

@@ -23,7 +23,7 @@ def lines(story, count):
 
 
 def test_the_search_and_rank_score_a_gap_alike(model):
-    (choice,) = model.generate(STORY[:3], 1, after=STORY[4:], writer=lines, cohesion=0).choices
+    (choice,) = model.generate(STORY[:3], 1, after=STORY[4:], writer=lines, **tiny.AS_RANK).choices
     scores = dict(zip(LINES, model.rank(STORY[:3], LINES, after=STORY[4:]), strict=True))
     assert {one.text: one.score for one in (choice, *choice.alternatives)} == pytest.approx(scores, abs=1e-3)
 
@@ -81,7 +81,7 @@ def test_an_empty_after_is_none_and_a_long_one_is_read_from_its_start(model):
 
 @pytest.mark.parametrize("index", [0, 3, -1])
 def test_a_rewrite_offers_other_sentences_the_best_first(index, model):
-    offered = model.rewrite(STORY, index, n=2, writer=lambda *_: [*LINES, STORY[index]], cohesion=0)
+    offered = model.rewrite(STORY, index, n=2, writer=lambda *_: [*LINES, STORY[index]], **tiny.AS_RANK)
     before, after = STORY[: index % 7], STORY[index % 7 + 1 :]
     scores = dict(zip(LINES, model.rank(before, LINES, after=after), strict=True))
     assert offered == sorted(LINES, key=scores.get, reverse=True)[:2]

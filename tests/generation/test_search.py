@@ -73,14 +73,25 @@ def test_an_unfinished_opening_is_read_as_a_whole_sentence(model):
 )
 def test_cohesion_rewards_the_storys_words_but_not_its_phrases(candidate, density, model):
     story = ["Then Ada found the lamp there."]
-    (choice,) = model.generate(story, 1, writer=lambda *_: [candidate], cohesion=10).choices
+    (choice,) = model.generate(story, 1, writer=lambda *_: [candidate], cohesion=10, **tiny.AS_RANK).choices
     assert choice.score - model.rank(story, [candidate])[0] == pytest.approx(10 * density, abs=1e-3)
 
 
 def test_cohesion_does_not_reward_a_word_that_was_just_written(model):
     story, script = ["Ada found the lamp."], ["The lamp was there.", "So was a lamp."]
-    result = model.generate(story, 2, writer=lambda so_far, _: [script[len(so_far) - 1]], cohesion=30)
+    result = model.generate(story, 2, writer=lambda so_far, _: [script[len(so_far) - 1]], cohesion=30, **tiny.AS_RANK)
     assert result.choices[1].score == pytest.approx(model.rank([*story, script[0]], script[1:])[0], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "stale"), [("Ben ran home.", 0), ("Ada lit the fire.", 2 / 4), ("Rain, rain, rain fell.", 2 / 4)]
+)
+def test_variety_counts_the_words_of_the_last_four_sentences_and_its_own(candidate, stale, model):
+    def score(weight):
+        story = ["Ben ran home.", "Ada found the lamp.", "It shone.", "She smiled.", "Night came."]
+        return model.generate(story, 1, writer=lambda *_: [candidate], variety=weight).choices[0].score
+
+    assert score(0) - score(10) == pytest.approx(10 * stale, abs=1e-3)
 
 
 def test_conditioning_changes_the_draws(model):
@@ -92,14 +103,14 @@ def test_a_wide_beam_finds_the_path_with_the_best_sum(model):
     def total(path):
         return sum(model.rank([*OPENING, *path[:step]], [path[step]])[0] for step in range(3))
 
-    result = model.generate(OPENING, 3, beam=9, candidates=27, writer=lines, cohesion=0)
+    result = model.generate(OPENING, 3, beam=9, candidates=27, writer=lines, **tiny.AS_RANK)
     best = max(product(LINES, repeat=3), key=total)
     assert result.sentences == list(best)
     assert sum(choice.score for choice in result.choices) == pytest.approx(total(best), abs=1e-3)
 
 
 def test_a_choice_comes_with_what_it_beat(model):
-    (choice,) = model.generate(OPENING, 1, beam=1, writer=lines, cohesion=0).choices
+    (choice,) = model.generate(OPENING, 1, beam=1, writer=lines, **tiny.AS_RANK).choices
     ranked = sorted(zip(model.rank(OPENING, LINES), LINES, strict=True), reverse=True)
     assert [candidate.text for candidate in (choice, *choice.alternatives)] == [text for _, text in ranked]
     assert [candidate.score for candidate in (choice, *choice.alternatives)] == pytest.approx([s for s, _ in ranked])
