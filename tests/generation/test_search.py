@@ -163,7 +163,7 @@ def test_the_story_is_read_once(model, monkeypatch):
     monkeypatch.setattr(
         Decoder, "_extend", lambda self, tokens, start, past: starts.append(start) or extend(self, tokens, start, past)
     )
-    model.generate(OPENING[:2], 3, beam=2, candidates=8, seed=0)
+    model.generate(OPENING[:2], 3, beam=2, candidates=8, seed=0, guidance=0)  # guidance reads a context of its own
     opening = sum(map(len, tokenise(model.backbone.tokenizer, OPENING[:2])))
     assert starts[0] == 0 and min(starts[1:]) > opening
 
@@ -204,9 +204,8 @@ def test_a_model_with_attention_of_its_own_writes_through_generate(model):
         optimizer.zero_grad()
         bloom(tokens, labels=tokens).loss.backward()
         optimizer.step()
-    assert model.generate("Nobody knew!", 1, seed=0, top_p=0.01, writer=(bloom, tokenizer)).sentences == [
-        "Nobody knew!"
-    ]
+    greedy = {"top_p": 0.01, "no_repeat": 0, "guidance": 0, "presence_penalty": 0}
+    assert model.generate("Nobody knew!", 1, seed=0, writer=(bloom, tokenizer), **greedy).sentences == ["Nobody knew!"]
 
 
 @pytest.mark.parametrize(
