@@ -33,6 +33,7 @@ SETTINGS = [
     *("data.block_sentences=8", "data.story_batch=3", "data.text_tokens=40", "data.text_batch=2", "data.pair_batch=8"),
     "training.validation_batches=3",
 ]
+PLAIN = {"temperature": 1.0, "no_repeat": 0, "guidance": 0.0, "presence_penalty": 0.0}
 AS_RANK = {"critic": 0, "likelihood": 0, "variety": 0}  # a search that scores as `rank` does
 
 

@@ -204,8 +204,8 @@ def test_a_model_with_attention_of_its_own_writes_through_generate(model):
         optimizer.zero_grad()
         bloom(tokens, labels=tokens).loss.backward()
         optimizer.step()
-    greedy = {"top_p": 0.01, "no_repeat": 0, "guidance": 0, "presence_penalty": 0}
-    assert model.generate("Nobody knew!", 1, seed=0, writer=(bloom, tokenizer), **greedy).sentences == ["Nobody knew!"]
+    result = model.generate("Nobody knew!", 1, seed=0, top_p=0.01, writer=(bloom, tokenizer), **tiny.PLAIN)
+    assert result.sentences == ["Nobody knew!"]
 
 
 @pytest.mark.parametrize(

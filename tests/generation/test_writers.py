@@ -17,14 +17,13 @@ from tdvae_stories.generation.writers.token_rules import TokenRules
 from tdvae_stories.models.causal_lm import tokenise
 
 STORY = tiny.sentences(0, 4)
-PLAIN = {"temperature": 1.0, "no_repeat": 0, "guidance": 0.0, "presence_penalty": 0.0}
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 @torch.no_grad()
 def test_any_writer_draws_by_its_own_logits(architecture, gpt2):
     model, tokenizer = tiny.other_writer(architecture, gpt2)
-    settings, prompt = SearchSettings(top_p=1e-6, max_tokens=3, **PLAIN), [5, 0, 17, 42, 8]
+    settings, prompt = SearchSettings(top_p=1e-6, max_tokens=3, **tiny.PLAIN), [5, 0, 17, 42, 8]
     writer = pool.WriterPool().outside_writer((model, tokenizer), settings, "cpu")
     assert isinstance(writer, FastWriter) == (architecture == "granite")
     ((sample,),) = writer._sample([CandidateRequest(STORY, 1, torch.Generator())], [prompt])
@@ -48,7 +47,9 @@ def test_both_samplers_follow_the_same_rules(model, gpt2):
 
 def test_the_ban_on_repeats_is_transformers_own():
     prompt, samples, logits = [1, 2, 3, 4, 1, 2, 5, 1], [[2], [7, 8, 9, 7, 8], [3]], torch.randn(3, 10)
-    ours = TokenRules(SearchSettings(**PLAIN | {"no_repeat": 3}), prompt, lambda token: "word").apply(logits, samples)
+    ours = TokenRules(SearchSettings(**tiny.PLAIN | {"no_repeat": 3}), prompt, lambda token: "word").apply(
+        logits, samples
+    )
     for row, sample in enumerate(samples):
         expected = NoRepeatNGramLogitsProcessor(3)(torch.tensor([prompt + sample]), logits[row : row + 1].clone())
         assert ours[row].equal(expected[0])
@@ -71,7 +72,7 @@ def test_the_presence_penalty_falls_on_recent_content_words_and_pairs():
 def test_the_papers_preset_is_the_papers():
     paper = PRESETS["paper"]
     assert (paper.beam, paper.candidates, paper.top_p, paper.score, paper.critic) == (10, 100, 0.925, "cosine", 0)
-    assert {name: getattr(paper, name) for name in PLAIN} == PLAIN
+    assert {name: getattr(paper, name) for name in tiny.PLAIN} == tiny.PLAIN
 
 
 def test_threads_load_a_writer_once_and_agree(model, gpt2, monkeypatch):
