@@ -4,11 +4,14 @@ python benchmarks/fine_tuning.py configs/distilgpt2.yaml reddit_train.jsonl.gz
 """
 
 import argparse
+from itertools import islice
 
 import pytorch_lightning as pl
 import torch
 
 from tdvae_stories import StoryDataModule, StoryModule, load_config
+
+SETTLING_BATCHES = 12
 
 
 def main() -> None:
@@ -25,7 +28,8 @@ def main() -> None:
         def on_sanity_check_start(self, *_: object) -> None:
             # No weight moves, but the vectors get standardised. Until then they are small, and easy to reconstruct.
             with torch.no_grad():
-                module.train().losses(next(iter(data.train_dataloader())))
+                for batch in islice(data.train_dataloader(), SETTLING_BATCHES):
+                    module.train().losses(batch)
 
         def on_validation_end(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
             history.append({name: float(value) for name, value in trainer.callback_metrics.items()})

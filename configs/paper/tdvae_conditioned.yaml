@@ -36,6 +36,7 @@ training:
   momentum: 0.9
   weight_decay: 0
   clip_norm: 5
+  clips_planner_apart: true
   schedule: plateau
   warmup_steps: 0
   patience: 3

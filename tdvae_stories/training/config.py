@@ -77,6 +77,8 @@ class TrainingConfig(RunConfig):
     """A saved model. Its settings are the base for yours, and its weights stay wherever they still fit."""
     backbone_learning_rate: float | None = 5e-5
     """null is `learning_rate`."""
+    clips_planner_apart: bool = False
+    """Apply `clip_norm` to the planner on its own. Under SGD, its large gradient would else stall the encoder."""
 
 
 @dataclass

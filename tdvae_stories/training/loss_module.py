@@ -137,6 +137,9 @@ class LossModule(pl.LightningModule):
     def weights_by_rate(self) -> list[tuple[list[nn.Parameter], float]]:
         return [([weight for weight in self.parameters() if weight.requires_grad], self.config.training.learning_rate)]
 
+    def weights_clipped_together(self) -> list[list[nn.Parameter]]:
+        return [list(self.parameters())]
+
     def configure_optimizers(self) -> Any:
         training = self.config.training
         groups = [{"params": weights, "lr": rate} for weights, rate in self.weights_by_rate()]
@@ -169,7 +172,8 @@ class LossModule(pl.LightningModule):
         gradient_clip_algorithm: str | None = None,
     ) -> None:
         if gradient_clip_val is None:
-            torch.nn.utils.clip_grad_norm_(self.parameters(), self.config.training.clip_norm)
+            for weights in self.weights_clipped_together():
+                torch.nn.utils.clip_grad_norm_(weights, self.config.training.clip_norm)
         else:
             self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
 

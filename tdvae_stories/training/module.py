@@ -140,5 +140,11 @@ class StoryModule(LossModule):
             ([weight for weight in weights if weight in backbone], self.config.training.backbone_learning_rate or rate),
         ]
 
+    def weights_clipped_together(self) -> list[list[nn.Parameter]]:
+        if not self.config.training.clips_planner_apart:
+            return super().weights_clipped_together()
+        planner = dict.fromkeys(self.model.planner.parameters())
+        return [list(planner), [weight for weight in self.parameters() if weight not in planner]]
+
     def borrowed_weights(self) -> dict[str, Tensor]:
         return {} if self.config.backbone.tuning == "full" else super().borrowed_weights()

@@ -182,6 +182,17 @@ def test_the_rate_halves_without_gain_and_then_the_run_stops(fit, monkeypatch):
     assert rates == [1, 1, 1, 0.5, 0.5, 0.25, 0.125]
 
 
+@pytest.mark.parametrize("apart", [True, False])
+def test_clipped_apart_the_scale_of_the_planners_loss_does_not_reach_the_encoder(fit, apart):
+    recipe = "training.optimizer=sgd", "training.clip_norm=0.01", f"training.clips_planner_apart={apart}"
+
+    def encoder_after_training(weight):
+        module, _ = fit(*recipe, f"planner.variational_weight={weight}")
+        return torch.nn.utils.parameters_to_vector(module.model.encoder.parameters())
+
+    assert torch.equal(encoder_after_training(1), encoder_after_training(1024)) == apart
+
+
 @pytest.fixture(scope="module")
 def deep_gpt2(tmp_path_factory):
     return tiny.write_gpt2(tmp_path_factory.mktemp("deep") / "gpt2", layers=14)
