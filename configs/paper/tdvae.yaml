@@ -11,6 +11,7 @@ encoder:
   dropout: 0.1
   output_width: 512
   directed: false
+  scales_logits: false
 planner:
   kind: tdvae
   width: 512

@@ -78,7 +78,7 @@ class TrainingConfig(RunConfig):
     backbone_learning_rate: float | None = 5e-5
     """null is `learning_rate`."""
     clips_planner_apart: bool = False
-    """Apply `clip_norm` to the planner on its own. Under SGD, its large gradient would else stall the encoder."""
+    """Apply `clip_norm` to the planner on its own. Under SGD, it and the encoder can else stall each other."""
 
 
 @dataclass

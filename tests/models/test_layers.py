@@ -77,11 +77,11 @@ def test_time_pairs_stay_inside_their_blocks():
     assert list(zip(now.tolist(), then.tolist(), strict=True)) == [(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (5, 6)]
 
 
-@pytest.mark.parametrize("directed", [False, True])
-def test_quick_thoughts_against_a_loop(directed, model):
-    encoder = QuickThoughts(EncoderConfig(output_width=4, directed=directed), model.backbone)
+@pytest.mark.parametrize(("directed", "scaled"), [(False, False), (False, True), (True, True)])
+def test_quick_thoughts_against_a_loop(directed, scaled, model):
+    encoder = QuickThoughts(EncoderConfig(output_width=4, directed=directed, scales_logits=scaled), model.backbone)
     vectors, stories = torch.randn(8, 8), [0, 0, 0, 0, 0, 1, 1, 2]
-    logits = (vectors[:, :4] @ vectors[:, 4:].T / 2).tolist()
+    logits = (vectors[:, :4] @ vectors[:, 4:].T / (2 if scaled else 1)).tolist()
 
     def mean_loss(logit, offsets):
         losses = []

@@ -39,6 +39,8 @@ class EncoderConfig:
     """Quick-Thoughts: read the word embeddings beside the states."""
     skips_states: bool = False
     """For a first stage on the embeddings alone, which cost nothing, and so can come from far more text."""
+    scales_logits: bool = True
+    """Divide f·g by the root of their width. If false, as in the paper, plain SGD can move them from the start."""
     options: dict[str, Any] = field(default_factory=dict)
     """Settings for an encoder of your own."""
 

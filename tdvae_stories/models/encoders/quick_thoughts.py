@@ -47,7 +47,7 @@ class QuickThoughts(Encoder):
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         """Pick each sentence's neighbours from all the other sentences of the batch."""
         f, g = vectors.chunk(2, -1)
-        logits = (f @ g.T).float() / f.shape[1] ** 0.5  # [N, N]
+        logits = (f @ g.T).float() / (f.shape[1] ** 0.5 if self.config.scales_logits else 1)  # [N, N]
         index = torch.arange(len(vectors), device=vectors.device)
         offsets = index[None] - index[:, None]
         logits = logits.masked_fill(offsets == 0, torch.finfo(logits.dtype).min)
