@@ -36,9 +36,10 @@ class Criticism:
         """[S], from the sentences' `logits` and the planner's misfit. People also mind what is merely surprising."""
         losses = (-self.reading.log_probs).split(list(map(len, self.tokens)))
         surprise = torch.stack([loss.mean() * (1.5 + 0.4 * len(loss) ** 0.5) for loss in losses])
-        incoherence = logits[:, 1 + KINDS.index("incoherent")] - logits[:, 0]
+        incoherence, disorder = (logits[:, 1 + KINDS.index(kind)] - logits[:, 0] for kind in ("incoherent", "order"))
+        misplaced = 4 * softplus(disorder) + 2 * (planners - 2).relu()  # weak signs of that mean little
         # The weights were chosen on held-out swaps and mutations, and on the development set's flags.
-        return (fault_odds(logits) + incoherence + 1.5 * planners + surprise) / 4
+        return (fault_odds(logits) + incoherence + 1.5 * planners + misplaced + surprise) / 4
 
     def story_features(self) -> Tensor:
         """One number for each of `STORY_FEATURES`."""
