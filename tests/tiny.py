@@ -34,7 +34,7 @@ SETTINGS = [
     "training.validation_batches=3",
 ]
 PLAIN = {"temperature": 1.0, "no_repeat": 0, "guidance": 0.0, "presence_penalty": 0.0}
-AS_RANK = {"critic": 0, "likelihood": 0, "variety": 0, "seam": 0}  # a search that scores as `rank` does
+AS_RANK = {"critic": 0, "likelihood": 0, "variety": 0}  # a search that scores as `rank` does
 
 
 def sentences(seed, count=7):

@@ -50,8 +50,7 @@ class Beam:
 
     def __init__(self, model: Stack, gap: Gap, settings: SearchSettings, generator: torch.Generator) -> None:
         self._model, self._gap, self._settings, self._generator = model, gap, settings, generator
-        # A flashback interrupts the scene, so an easy way back into it is no merit.
-        self._ranker = Ranker(model, replace(settings, seam=0) if gap.flashback else settings, gap.after)
+        self._ranker = Ranker(model, settings, gap.after)
         self._paths = [_Path(None if settings.mode == "sample" else self._ranker.read(gap.before or gap.premise))]
         self._is_stuck = False
 

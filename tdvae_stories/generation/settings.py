@@ -15,7 +15,6 @@ _RANGES = {
     "critic": (0, 100),
     "likelihood": (0, 100),
     "link": (0, 100),
-    "seam": (0, 100),
     "variety": (0, 100),
     "plan_strength": (0, 100),
     "temperature": (0.01, 10),
@@ -74,7 +73,7 @@ def checked_count(name: str, value: Any, least: int = 1, most: int = MOST_CANDID
 PRESETS = {
     # Chosen by blind reading of held-out stories.
     "default": SearchSettings(
-        temperature=0.6, no_repeat=4, guidance=0.5, presence_penalty=2, critic=6, likelihood=0.2, variety=25, seam=4
+        temperature=0.6, no_repeat=4, guidance=0.5, presence_penalty=2, critic=6, likelihood=0.2, variety=25
     ),
     "paper": SearchSettings(beam=10, candidates=100, score="cosine", cohesion=30),
 }

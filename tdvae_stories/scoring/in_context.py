@@ -49,9 +49,9 @@ class InContext:
         """[N]: the log-probability of each candidate."""
         return torch.stack([reading.log_probs[: len(tokens)].sum() for tokens, reading in self._pairs()])
 
-    def links(self, count: int = _LINKED) -> Tensor:
-        """[N]: the log-probability of the first `count` tokens after each candidate."""
-        return torch.stack([reading.log_probs[len(tokens) :][:count].sum() for tokens, reading in self._pairs()])
+    def links(self) -> Tensor:
+        """[N]: the log-probability of the text after each candidate."""
+        return torch.stack([reading.log_probs[len(tokens) :].sum() for tokens, reading in self._pairs()])
 
     def verdicts(self, recent: Tensor, vectors: Tensor) -> Tensor:
         """[N, 1 + kinds]: the critic's logits. `recent` are the vectors of the end of `before`."""

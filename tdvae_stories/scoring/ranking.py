@@ -19,7 +19,6 @@ _PARAPHRASE_COSINE = 0.8
 _PARAPHRASE_PENALTY = 40.0
 _COPY_PENALTY = 20.0
 _JUST_WRITTEN = 4  # sentences
-_SEAM = 4  # tokens
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,6 @@ class RankingSettings:
     """The weight of not using the words of the last few sentences again."""
     link: float = 0.5
     """The weight of GPT-2's log-probability of the text after a gap."""
-    seam: float = 0.0
-    """The same, of its first few tokens. Unlike `link`, it does not favour telling early what that text tells."""
 
 
 @dataclass(frozen=True)
@@ -115,12 +112,11 @@ class Ranker:
         settings, scores = self._settings, vectors.new_zeros(len(vectors))
         critic, after = (
             self._model.critic if settings.critic else None,
-            [] if to_go or not (settings.link or settings.seam) else self._after,
+            [] if to_go or not settings.link else self._after,
         )
         if critic or after or settings.likelihood:
             reading = InContext(self._model, story.sentences, texts, after, critic)
             scores += settings.likelihood * reading.likelihoods() + settings.link * reading.links()
-            scores += settings.seam * reading.links(_SEAM)
             if critic:
                 scores -= settings.critic * fault_odds(reading.verdicts(story.recent, vectors))
         return scores

@@ -28,16 +28,14 @@ def test_the_search_and_rank_score_a_gap_alike(model):
     assert {one.text: one.score for one in (choice, *choice.alternatives)} == pytest.approx(scores, abs=1e-3)
 
 
-@pytest.mark.parametrize(("term", "tokens"), [("link", 30), ("seam", 4)])
-def test_the_link_and_the_seam_are_gpt2s_log_probability_of_what_follows(model, term, tokens):
-    def score(weight):
-        weights = {"link": 0, "seam": 0, term: weight}
-        return model.generate(STORY[:2], 1, after=STORY[3], writer=lambda *_: LINES[1:2], **weights).choices[0].score
+def test_the_link_is_gpt2s_log_probability_of_what_follows(model):
+    def score(link):
+        return model.generate(STORY[:2], 1, after=STORY[3], writer=lambda *_: LINES[1:2], link=link).choices[0].score
 
     tokenizer = model.backbone.tokenizer
     before, after = tokenise(tokenizer, [" ".join([*STORY[:2], LINES[1]]), STORY[3]])
     (expected,) = token_log_probs(model.backbone.lm, [[tokenizer.eos_token_id, *before]], [after])
-    assert score(2) - score(0) == pytest.approx(2 * expected[:tokens].sum().item(), abs=1e-2)
+    assert score(2) - score(0) == pytest.approx(2 * expected.sum().item(), abs=1e-2)
 
 
 def test_the_likelihood_is_gpt2s_log_probability_of_the_candidate(model):
