@@ -22,14 +22,18 @@ def main() -> None:
     options = parser.parse_args()
     config = load_config(options.config, options.overrides)
     module, data = StoryModule(config), StoryDataModule(config, [options.corpus])
-    history = []
+    history, settling = [], []
 
     class Record(pl.Callback):
-        def on_sanity_check_start(self, *_: object) -> None:
-            # No weight moves, but the vectors get standardised. Until then they are small, and easy to reconstruct.
+        def on_validation_start(self, *_: object) -> None:
+            # Running moments lag behind a young encoder, and a planner's loss depends on the vectors' scale.
+            if not settling:
+                settling.extend(islice(data.train_dataloader(), SETTLING_BATCHES))
+            module.model.encoder.standardise.updates.zero_()
             with torch.no_grad():
-                for batch in islice(data.train_dataloader(), SETTLING_BATCHES):
+                for batch in settling:
                     module.train().losses(batch)
+            module.eval()
 
         def on_validation_end(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
             history.append({name: float(value) for name, value in trainer.callback_metrics.items()})
