@@ -26,9 +26,9 @@ def main() -> None:
 
     class Record(pl.Callback):
         def on_validation_start(self, *_: object) -> None:
-            # Running moments lag behind a young encoder, and a planner's loss depends on the vectors' scale.
-            if not settling:
+            if not settling:  # the loader goes on from the trainer's place, so it is empty at an epoch's end
                 settling.extend(islice(data.train_dataloader(), SETTLING_BATCHES))
+            # Running moments lag behind a young encoder, and a planner's loss depends on the vectors' scale.
             module.model.encoder.standardise.updates.zero_()
             with torch.no_grad():
                 for batch in settling:
