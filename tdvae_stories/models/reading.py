@@ -11,6 +11,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from tdvae_stories.models.backbone import Backbone
 from tdvae_stories.models.ragged import Tokens
+from tdvae_stories.report.progress import track
 
 _WINDOW = 768
 _OVERLAP = 1 / 6  # of a window, read again as the context of the next
@@ -45,13 +46,14 @@ class Reading:
         return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def read_in_windows(backbone: Backbone, tokens: Tokens, observer: Observer | None = None) -> Iterator[Reading]:
+def read_in_windows(
+    backbone: Backbone, tokens: Tokens, observer: Observer | None = None, progress: bool = False
+) -> Iterator[Reading]:
     """Readings that follow each other and cover `tokens`, in linear time."""
-    size, start = window_size(backbone), 0
-    while start < len(tokens):
-        first = max(0, start - int(size * _OVERLAP))
-        yield read_branches(backbone, tokens[first : first + size], [], observer, skip=start - first)[0]
-        start = first + size
+    size = window_size(backbone)
+    overlap = int(size * _OVERLAP)
+    for first in track(range(0, max(1, len(tokens) - overlap), size - overlap), "Reading passages", progress):
+        yield read_branches(backbone, tokens[first : first + size], [], observer, skip=overlap if first else 0)[0]
 
 
 def window_size(backbone: Backbone) -> int:

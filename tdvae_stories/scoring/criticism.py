@@ -14,7 +14,6 @@ from tdvae_stories.models.critic.cues import echoes
 from tdvae_stories.models.critic.head import KINDS, Critic, Verdict, fault_odds
 from tdvae_stories.models.ragged import Tokens
 from tdvae_stories.models.reading import Reading, read_in_windows
-from tdvae_stories.report.progress import track
 from tdvae_stories.scoring.evidence import Evidence
 
 _LONGEST_SENTENCE = 160  # tokens
@@ -60,8 +59,8 @@ def sentence_tokens(backbone: Backbone, sentences: Sequence[str]) -> list[Tokens
 
 
 def read_story(backbone: Backbone, critic: Critic, sentences: list[Tokens], progress: bool = False) -> Reading:
-    windows = read_in_windows(backbone, list(chain.from_iterable(sentences)), critic)
-    return Reading.joined([critic.narrow(window) for window in track(windows, "Reading passages", progress)])
+    windows = read_in_windows(backbone, list(chain.from_iterable(sentences)), critic, progress)
+    return Reading.joined([critic.narrow(window) for window in windows])
 
 
 def planner_inputs(evidence: Evidence, vectors: Tensor) -> tuple[Tensor, Tensor]:
