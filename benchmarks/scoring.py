@@ -59,6 +59,7 @@ def main() -> None:
     parser.add_argument("corpus", help="Its stories are joined into one long text.")
     parser.add_argument("--model", default="tdvae")
     parser.add_argument("--words", nargs="*", type=int, default=[10_000, 100_000])
+    parser.add_argument("--writer", help="Also time `generate` with this writer.")
     options = parser.parse_args()
     sentences = list(islice(chain.from_iterable(story.sentences for story in read_stories(options.corpus)), 20_000))
     words = " ".join(sentences).split()
@@ -72,6 +73,8 @@ def main() -> None:
         "score": ["-m", "tdvae_stories", "score", SHORT_STORY, "--model", options.model],
         "generate": ["-m", "tdvae_stories", "generate", SHORT_STORY, "--model", options.model, "--seed", 0],
     }
+    if options.writer:
+        commands["generate, with that writer"] = [*commands["generate"], "--writer", options.writer]
     for name, arguments in commands.items():
         seconds, peak = min(time_process(*arguments) for _ in range(3))
         print(f"{name}: {seconds:.1f} s, peak memory {peak:.1f} GB", flush=True)

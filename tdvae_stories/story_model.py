@@ -260,8 +260,8 @@ class StoryModel(Stack):
         if settings.conditions and writer is not None:
             raise ValueError(f"mode={settings.mode} conditions this model's own GPT-2, so it takes no other writer")
         with inference(self):
-            beams = [Beam(self, gap, settings, seeded(seed)) for gap, seed in zip(gaps, seeds, strict=True)]
-            return beams, self._writers.writer(writer, self.backbone, settings)
+            source = self._writers.writer(writer, self.backbone, settings)
+            return [Beam(self, gap, settings, seeded(seed)) for gap, seed in zip(gaps, seeds, strict=True)], source
 
 
 def _gap(

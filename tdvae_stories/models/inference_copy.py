@@ -73,6 +73,10 @@ class PackedLinear(nn.Module):
             outputs = self._product(inputs.reshape(-1, inputs.shape[-1]))
         return outputs.view(*inputs.shape[:-1], outputs.shape[-1]).to(inputs.dtype)
 
+    def pack_for_good(self) -> None:
+        """Pack now, and stop watching the weights."""
+        self._product, self._sources, self._packed_from = self._packed(), [], []
+
     @torch.no_grad()
     def _packed(self) -> Product:
         base, weight = getattr(self.layer, "base_layer", self.layer), self.weight.detach()

@@ -76,13 +76,23 @@ def test_the_papers_preset_is_the_papers():
 
 
 def test_threads_load_a_writer_once_and_agree(model, gpt2, monkeypatch):
-    loads, load = [], pool.load_model
-    monkeypatch.setattr(
-        pool, "load_model", lambda *arguments, **options: loads.append(1) or load(*arguments, **options)
-    )
+    loads, load = [], pool.load_tokenizer
+    monkeypatch.setattr(pool, "load_tokenizer", lambda name: loads.append(1) or load(name))
     with ThreadPoolExecutor(4) as threads:
         answers = list(threads.map(lambda writer: model.sample(STORY, 4, seed=0, writer=writer), [gpt2, None] * 4))
     assert len(loads) == 1 and answers == answers[:1] * 8
+
+
+def test_a_writer_by_name_draws_as_the_same_model_in_hand_in_each_precision(gpt2):
+    by_name, in_hand = pool.WriterPool(), (pool.load_model(str(gpt2)), pool.load_tokenizer(str(gpt2)))
+    for precision in ("int8", "float32", "int8"):
+        ours, expected = (
+            writers.outside_writer(source, SearchSettings(), "cpu", precision).write(
+                [CandidateRequest(STORY, 6, torch.Generator().manual_seed(0))], 6
+            )
+            for writers, source in [(by_name, gpt2), (pool.WriterPool(), in_hand)]
+        )
+        assert ours == expected and ours[0]
 
 
 def test_a_folder_without_a_tokeniser_is_named(model, gpt2, tmp_path):

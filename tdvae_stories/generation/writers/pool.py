@@ -10,7 +10,7 @@ from tdvae_stories.generation.writers.causal import CausalWriter, FastWriter
 from tdvae_stories.generation.writers.kv_cache import DecodeBatch, Decoder
 from tdvae_stories.models.attention import HOOKED_ATTENTION
 from tdvae_stories.models.backbone import Backbone
-from tdvae_stories.models.inference_copy import InferenceCopy, inference_copy
+from tdvae_stories.models.inference_copy import InferenceCopy, PackedLinear, inference_copy
 from tdvae_stories.storage.base_models import LOADING, BaseModel, Tokenizer, load_model, load_tokenizer
 
 WriterSource = str | Path | tuple[BaseModel, Tokenizer] | WriterFunction | None
@@ -45,6 +45,7 @@ class WriterPool:
         precision: str = "float32",
     ) -> Writer:
         with LOADING:
+            name = None
             if isinstance(source, str | Path):
                 if (name := str(source)) not in self._loaded:
                     self._loaded = {name: (load_model(name, dtype="auto"), load_tokenizer(name))}
@@ -56,7 +57,18 @@ class WriterPool:
                 self._is_fast = {twin: fits_fast_sampler(model)}
                 if self._is_fast[twin]:
                     twin.set_attn_implementation(HOOKED_ATTENTION)
+                if name and model.device.type == "cpu":
+                    _hold_only_packed(twin, model, name)
             return (FastWriter if self._is_fast[twin] else CausalWriter)(twin, tokenizer, settings)
+
+
+def _hold_only_packed(twin: BaseModel, model: BaseModel, name: str) -> None:
+    """Pack the twin, and map the model's file afresh: weights that have been read would else stay in memory."""
+    for layer in twin.modules():
+        if isinstance(layer, PackedLinear):
+            layer.pack_for_good()
+    for weight, unread in zip(model.parameters(), load_model(name, dtype="auto").parameters(), strict=True):
+        weight.data = unread.data
 
 
 @torch.no_grad()
