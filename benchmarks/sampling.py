@@ -8,6 +8,7 @@ import json
 import subprocess
 import tempfile
 import timeit
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -21,6 +22,7 @@ from tdvae_stories.generation.writers.sampler import SampleRequest, sample_token
 from tdvae_stories.storage.base_models import load_model
 
 MODEL, CONTEXT, TOKENS, TOP_P = "openai-community/gpt2-medium", 300, 20, 0.925
+ROUNDS = 7
 PROMPT = torch.randint(1000, 20_000, (CONTEXT,), generator=torch.Generator().manual_seed(0)).tolist()
 Timer = Callable[[int], float]
 """The seconds that so many samples take, with the reading of their context."""
@@ -117,23 +119,24 @@ def main() -> None:
     parser.add_argument("--llama-cpp", help="Its llama-batched-bench, built for this processor.")
     parser.add_argument("--samples", nargs="+", type=int, default=[8, 50])
     parser.add_argument("--quick", action="store_true", help="Leave out the slow peers.")
-    options, reference = parser.parse_args(), {}
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        quick = {"Ours, int8": lambda: ours("int8"), "Ours, float32": lambda: ours("float32")}
+        peers = {"Ours, int8": ours("int8"), "Ours, float32": ours("float32")}
         if options.llama_cpp:
-            quick["llama.cpp, Q8_0"] = lambda: llama_cpp_q8(options.llama_cpp, Path(scratch, "gpt2.gguf"))
-        slow = {
-            "CTranslate2, int8": lambda: ctranslate2_int8(Path(scratch, "ctranslate2")),
-            "transformers, after one reading": lambda: transformers(reads_once=True),
-            "transformers": lambda: transformers(reads_once=False),
-        }
-        print(f"{torch.get_num_threads()} threads. The median of three runs, or for the slow peers one.")
-        for name, build in (quick if options.quick else quick | slow).items():
-            run = build()
-            for count in options.samples:
-                seconds = median(run(count) for _ in range(3 if name in quick else 1))
-                ratio = seconds / reference.setdefault(count, seconds)
-                print(f"{name}, {count} samples: {seconds:.2f} s, {ratio:.1f} times ours", flush=True)
+            peers["llama.cpp, Q8_0"] = llama_cpp_q8(options.llama_cpp, Path(scratch, "gpt2.gguf"))
+        quick = list(peers)
+        if not options.quick:
+            peers["CTranslate2, int8"] = ctranslate2_int8(Path(scratch, "ctranslate2"))
+            peers["transformers, after one reading"] = transformers(reads_once=True)
+            peers["transformers"] = transformers(reads_once=False)
+        print(f"{torch.get_num_threads()} threads. The median of {ROUNDS} runs, or for the slow peers one.")
+        for count in options.samples:
+            times = defaultdict(list)
+            for name in quick * ROUNDS + list(peers)[len(quick) :]:  # in turns, as a machine's speed drifts
+                times[name].append(peers[name](count))
+            for name, seconds in times.items():
+                ratio, spread = median(seconds) / median(times[quick[0]]), f"{min(seconds):.2f}-{max(seconds):.2f}"
+                print(f"{name}, {count} samples: {median(seconds):.2f} s ({spread}), {ratio:.1f} times ours")
 
 
 if __name__ == "__main__":
