@@ -260,6 +260,7 @@ class StoryModel(Stack):
         if settings.conditions and writer is not None:
             raise ValueError(f"mode={settings.mode} conditions this model's own GPT-2, so it takes no other writer")
         with inference(self):
+            # First, so that it is packed before the beams bring GPT-2's weights into memory.
             source = self._writers.writer(writer, self.backbone, settings)
             return [Beam(self, gap, settings, seeded(seed)) for gap, seed in zip(gaps, seeds, strict=True)], source
 
