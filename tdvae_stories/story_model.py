@@ -259,10 +259,11 @@ class StoryModel(Stack):
             raise ValueError(f"mode={settings.mode} needs a model that was trained with memory.enabled=true")
         if settings.conditions and writer is not None:
             raise ValueError(f"mode={settings.mode} conditions this model's own GPT-2, so it takes no other writer")
+        generators = [seeded(seed) for seed in seeds]
         with inference(self):
             # First, so that it is packed before the beams bring GPT-2's weights into memory.
             source = self._writers.writer(writer, self.backbone, settings)
-            return [Beam(self, gap, settings, seeded(seed)) for gap, seed in zip(gaps, seeds, strict=True)], source
+            return [Beam(self, gap, settings, drawn) for gap, drawn in zip(gaps, generators, strict=True)], source
 
 
 def _gap(

@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 import tiny
@@ -75,12 +76,20 @@ def test_the_papers_preset_is_the_papers():
     assert {name: getattr(paper, name) for name in tiny.PLAIN} == tiny.PLAIN
 
 
-def test_threads_load_a_writer_once_and_agree(model, gpt2, monkeypatch):
-    loads, load = [], pool.load_tokenizer
-    monkeypatch.setattr(pool, "load_tokenizer", lambda name: loads.append(1) or load(name))
+def test_threads_load_a_writer_as_one_caller_does_and_agree(model, gpt2, monkeypatch):
+    loaders = {name: Mock(wraps=getattr(pool, name)) for name in ("load_model", "load_tokenizer")}
+    for name, loader in loaders.items():
+        monkeypatch.setattr(pool, name, loader)
     with ThreadPoolExecutor(4) as threads:
         answers = list(threads.map(lambda writer: model.sample(STORY, 4, seed=0, writer=writer), [gpt2, None] * 4))
-    assert len(loads) == 1 and answers == answers[:1] * 8
+    assert answers == answers[:1] * 8
+    assert [loader.call_count for loader in loaders.values()] == [2, 1]  # the model is mapped again once it is packed
+
+
+@pytest.mark.parametrize("method", ["generate", "sample"])
+def test_a_bad_seed_is_refused_before_the_writer_loads(model, method, tmp_path):
+    with pytest.raises(TypeError, match="integer"):
+        getattr(model, method)(STORY, seed="7", writer=tmp_path / "never read")
 
 
 def test_a_writer_by_name_draws_as_the_same_model_in_hand_in_each_precision(gpt2):
