@@ -15,7 +15,7 @@ from tdvae_stories.report.progress import track
 
 _WINDOW = 768
 _OVERLAP = 1 / 6  # of a window, read again as the context of the next
-_LOGITS_AT_ONCE = 128  # rows
+_LOGITS_AT_ONCE = 32  # rows; more are no faster on a CPU, and leave holes in its heap over a long text
 
 
 class Observer(Protocol):
