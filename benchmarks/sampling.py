@@ -5,6 +5,7 @@ python benchmarks/sampling.py --llama-cpp llama.cpp/build/bin/llama-batched-benc
 
 import argparse
 import json
+import multiprocessing
 import subprocess
 import tempfile
 import timeit
@@ -48,6 +49,7 @@ def ours(precision: str) -> Timer:
 
 def transformers(reads_once: bool) -> Timer:
     model = load_model(MODEL)
+    model(torch.tensor([PROMPT]))  # a warm-up
 
     def sample(count: int) -> list[list[int]]:
         prompts = torch.tensor([PROMPT] * count)
@@ -64,14 +66,27 @@ def transformers(reads_once: bool) -> Timer:
 
 
 def ctranslate2_int8(folder: Path) -> Timer:
+    """In a process of its own: two teams of OpenMP threads in one process slow each other."""
     import ctranslate2
 
     ctranslate2.converters.TransformersConverter(MODEL).convert(str(folder), quantization="int8")
+
+    def seconds(count: int) -> float:
+        with multiprocessing.get_context("spawn").Pool(1) as process:
+            return process.apply(time_ctranslate2, [folder, count])
+
+    return seconds
+
+
+def time_ctranslate2(folder: Path, count: int) -> float:
+    import ctranslate2
+
     generator = ctranslate2.Generator(str(folder), compute_type="int8", intra_threads=torch.get_num_threads())
     prompts = [AutoTokenizer.from_pretrained(MODEL).convert_ids_to_tokens(PROMPT)]
     options = {"min_length": TOKENS, "max_length": TOKENS, "sampling_topk": 0, "sampling_topp": TOP_P}
     options["include_prompt_in_result"] = False
-    return timer(lambda count: generator.generate_batch(prompts, num_hypotheses=count, **options)[0].sequences_ids)
+    seconds = timer(lambda count: generator.generate_batch(prompts, num_hypotheses=count, **options)[0].sequences_ids)
+    return min(seconds(count) for _ in range(2))  # the first also warms the process up
 
 
 def llama_cpp_q8(program: str, file: Path) -> Timer:
@@ -124,18 +139,18 @@ def main() -> None:
         peers = {"Ours, int8": ours("int8"), "Ours, float32": ours("float32")}
         if options.llama_cpp:
             peers["llama.cpp, Q8_0"] = llama_cpp_q8(options.llama_cpp, Path(scratch, "gpt2.gguf"))
-        quick = list(peers)
+        slow_peers = {}
         if not options.quick:
-            peers["CTranslate2, int8"] = ctranslate2_int8(Path(scratch, "ctranslate2"))
-            peers["transformers, after one reading"] = transformers(reads_once=True)
-            peers["transformers"] = transformers(reads_once=False)
-        print(f"{torch.get_num_threads()} threads. The median of {ROUNDS} runs, or for the slow peers one.")
+            slow_peers["CTranslate2, int8"] = ctranslate2_int8(Path(scratch, "ctranslate2"))
+            slow_peers["transformers, after one reading"] = transformers(reads_once=True)
+            slow_peers["transformers"] = transformers(reads_once=False)
+        print(f"{torch.get_num_threads()} threads. The median of {ROUNDS} runs, or for the slow peers one warm run.")
         for count in options.samples:
             times = defaultdict(list)
-            for name in quick * ROUNDS + list(peers)[len(quick) :]:  # in turns, as a machine's speed drifts
-                times[name].append(peers[name](count))
+            for name, run in [*peers.items()] * ROUNDS + [*slow_peers.items()]:  # in turns, as a machine's speed drifts
+                times[name].append(run(count))
             for name, seconds in times.items():
-                ratio, spread = median(seconds) / median(times[quick[0]]), f"{min(seconds):.2f}-{max(seconds):.2f}"
+                ratio, spread = median(seconds) / median(times["Ours, int8"]), f"{min(seconds):.2f}-{max(seconds):.2f}"
                 print(f"{name}, {count} samples: {median(seconds):.2f} s ({spread}), {ratio:.1f} times ours")
 
 
