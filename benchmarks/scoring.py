@@ -25,11 +25,15 @@ BARE_LOAD = (
 )
 
 
+def peak_gigabytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss * 1024 / 1e9
+
+
 def time_score(source: str, text: str) -> str:
     model = StoryModel.from_pretrained(source)
     model.score("A first call packs the weights. It is not timed.")
     seconds = timeit.timeit(lambda: model.score(text), number=1)
-    return f"{seconds:.1f} s, peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB"
+    return f"{seconds:.1f} s, peak memory {peak_gigabytes(resource.getrusage(resource.RUSAGE_SELF)):.1f} GB"
 
 
 @torch.no_grad()
@@ -51,7 +55,7 @@ def time_process(*arguments: object) -> tuple[float, float]:
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     _, status, usage = os.wait4(subprocess.Popen([sys.executable, *map(str, arguments)], **quiet).pid, 0)
     assert not status, arguments
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    return time.perf_counter() - start, peak_gigabytes(usage)
 
 
 def main() -> None:
