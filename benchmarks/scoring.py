@@ -76,6 +76,7 @@ def main() -> None:
         "a bare load": ["-c", BARE_LOAD.format(afresh(base_model))],
         "score": ["-m", "tdvae_stories", "score", SHORT_STORY, "--model", options.model],
         "generate": ["-m", "tdvae_stories", "generate", SHORT_STORY, "--model", options.model, "--seed", 0],
+        "flashback": ["-m", "tdvae_stories", "flashback", "Mia opened the shop.", "--seed", 0],
     }
     if options.writer:
         commands["generate, with that writer"] = [*commands["generate"], "--writer", options.writer]
