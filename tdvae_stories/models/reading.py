@@ -15,7 +15,8 @@ from tdvae_stories.report.progress import track
 
 _WINDOW = 768
 _OVERLAP = 1 / 6  # of a window, read again as the context of the next
-_LOGITS_AT_ONCE = 32  # rows; more are no faster on a CPU, and leave holes in its heap over a long text
+_LOGITS_AT_ONCE = 128  # rows
+_PACKED_LOGITS_AT_ONCE = 32  # a packed layer is no faster with more, which leave holes in the heap over a long text
 
 
 class Observer(Protocol):
@@ -87,7 +88,8 @@ def read_branches(
     before = torch.arange(-1, len(tokens) - 1, device=device)
     before[list(accumulate(sizes))[:-1]] = len(context)
     log_probs, predictions = [], []
-    for places, came in zip(before[rows].split(_LOGITS_AT_ONCE), tokens[rows].split(_LOGITS_AT_ONCE), strict=True):
+    at_once = _LOGITS_AT_ONCE if lm is backbone.lm else _PACKED_LOGITS_AT_ONCE
+    for places, came in zip(before[rows].split(at_once), tokens[rows].split(at_once), strict=True):
         everything = lm.lm_head(gpt.ln_f(hidden[0, places])).float().log_softmax(-1)  # [rows, V]
         log_probs.append(everything.gather(1, came[:, None])[:, 0])
         predictions.append(observer.describe(everything, came) if observer else everything.new_zeros(len(came), 0))
