@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tdvae_stories import read_stories
-from tdvae_stories.text.rocstories import ClozeItem
+from tdvae_stories.text.formats.rocstories import ClozeItem
 from tdvae_stories.text.splits import split_of
 from tdvae_stories.text.words import content_words, words
 

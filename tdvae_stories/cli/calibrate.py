@@ -36,7 +36,7 @@ def calibrate(
 ) -> None:
     """Measure misfit in ordinary stories, so that 2% of their sentences become findings."""
     from tdvae_stories.evaluation import draw_stories
-    from tdvae_stories.text.ratings import read_ratings
+    from tdvae_stories.text.formats.ratings import read_ratings
     from tdvae_stories.training.calibration import calibrate_critic, calibrate_planner, fit_coherence
 
     rated, source = read_ratings(ratings) if ratings else {}, read_corpus(corpus, format, encoding, split, 0)

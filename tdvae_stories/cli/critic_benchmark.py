@@ -70,7 +70,7 @@ def ratings(
     """How well `coherence` agrees with people's ratings, and `misfit` with their flags."""
     from tdvae_stories.evaluation import standard_scorers
     from tdvae_stories.evaluation.ratings import run_ratings
-    from tdvae_stories.text.ratings import read_ratings
+    from tdvae_stories.text.formats.ratings import read_ratings
 
     sets = read_ratings(rated)
     rows = standard_scorers(row_names(scorers), model, checked_device(device), precision=precision)

@@ -8,7 +8,7 @@ import typer
 
 from tdvae_stories.cli.story_argument import names_a_file
 from tdvae_stories.storage.atomic import write_file
-from tdvae_stories.text.folders import story_files
+from tdvae_stories.text.formats.folders import story_files
 
 Html = Annotated[Path | None, typer.Option(help="Write a page to this file.")]
 

@@ -30,7 +30,7 @@ def export(
 ) -> None:
     """Write a blinded, shuffled CSV, and its key. A system is named after its file."""
     from tdvae_stories.study import export_study
-    from tdvae_stories.text.files import TextFile
+    from tdvae_stories.text.formats.files import TextFile
 
     names = [path.name.partition(".")[0] for path in systems]
     export_study(
@@ -50,7 +50,7 @@ def export(
 
 def _texts(corpus: Path, encoding: str) -> list[str]:
     """Leaving out an empty story would pair the later ones wrongly."""
-    from tdvae_stories.text.readers import numbered_stories, story_files
+    from tdvae_stories.text.formats.readers import numbered_stories, story_files
 
     texts = []
     for file in story_files(corpus):

@@ -16,8 +16,8 @@ from tdvae_stories.generation.forger import Forger, ModelForger
 from tdvae_stories.report.progress import track
 from tdvae_stories.scoring import Report
 from tdvae_stories.text import Story
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.rocstories import ClozeItem, read_cloze
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.rocstories import ClozeItem, read_cloze
 
 TASKS = ("swap", "mutation", "shuffle", "next", "ahead", "gap")
 _JUMPS = (3, 5)

@@ -17,8 +17,8 @@ from tdvae_stories.evaluation.results import Results
 from tdvae_stories.models.calibration import FALSE_ALARM_RATE
 from tdvae_stories.report.progress import track
 from tdvae_stories.text import Story
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.records import json_records
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.records import json_records
 
 MAIN_KINDS = ("name", "gender", "tense", "viewpoint", "repeat", "intruder")
 

@@ -13,7 +13,7 @@ from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.metrics import choice_hit
 from tdvae_stories.evaluation.results import Estimate, Results, Table, Tables
 from tdvae_stories.report.progress import track
-from tdvae_stories.text.ratings import RatedStory
+from tdvae_stories.text.formats.ratings import RatedStory
 
 _RESAMPLES = 1000
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tdvae_stories.report.progress import track
-from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.formats.files import TextFile
 
 Encoder = Callable[[list[str]], Any]
 """Sentences -> an array or tensor [N, E]."""

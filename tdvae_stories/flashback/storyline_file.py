@@ -13,8 +13,8 @@ from tdvae_stories.flashback.temporal.storyline import Event, Storyline
 from tdvae_stories.storage.atomic import replacing
 from tdvae_stories.storage.versions import STORYLINE
 from tdvae_stories.text import Story
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.records import json_records
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.records import json_records
 from tdvae_stories.text.splits import SPLITS, split_of
 from tdvae_stories.text.time_order import check_labels
 

@@ -10,8 +10,8 @@ from typing import Any
 from tdvae_stories.storage.versions import STUDY_KEY
 from tdvae_stories.study.analysis import Rating
 from tdvae_stories.study.export import QUESTIONS, RANKINGS
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.records import csv_records, field_name
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.records import csv_records, field_name
 from tdvae_stories.text.time_order import check_labels
 
 _PLATFORM_PREFIX = re.compile(r"^(?:input|answer)\.")  # Mechanical Turk's

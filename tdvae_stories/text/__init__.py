@@ -1,8 +1,8 @@
 """Files to stories, and stories to normalised sentences with spans."""
 
-from tdvae_stories.text.drafts import as_story, read_draft
+from tdvae_stories.text.formats.drafts import as_story, read_draft
+from tdvae_stories.text.formats.readers import read_stories
 from tdvae_stories.text.normaliser import normalise
-from tdvae_stories.text.readers import read_stories
 from tdvae_stories.text.sentences import split_sentences
 from tdvae_stories.text.story import Story
 

@@ -19,8 +19,8 @@ from tdvae_stories.scoring.evidence import weigh_evidence
 from tdvae_stories.scoring.findings import excuse_structure, likely_faults
 from tdvae_stories.scoring.scorer import StoryScorer
 from tdvae_stories.text import Story
-from tdvae_stories.text.drafts import as_story
-from tdvae_stories.text.ratings import RatedStory
+from tdvae_stories.text.formats.drafts import as_story
+from tdvae_stories.text.formats.ratings import RatedStory
 
 _COPIES = 4  # of each story, with a sentence replaced
 _SWAPPED_STORIES = 60

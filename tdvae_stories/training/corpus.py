@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from tdvae_stories.report.progress import track
 from tdvae_stories.text import Story, read_stories
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.formats import prompts_path
-from tdvae_stories.text.pairs import LABELS, read_pairs
-from tdvae_stories.text.readers import story_files
+from tdvae_stories.text.formats.corpora import prompts_path
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.pairs import LABELS, read_pairs
+from tdvae_stories.text.formats.readers import story_files
 from tdvae_stories.text.splits import SPLITS, HeldOut, split_of
 from tdvae_stories.training.arrow_cache import MappedRows, cache_path, write_once
 from tdvae_stories.training.config import DataConfig

@@ -10,7 +10,7 @@ import numpy as np
 import pytorch_lightning as pl
 
 from tdvae_stories.text import Story
-from tdvae_stories.text.readers import story_files
+from tdvae_stories.text.formats.readers import story_files
 from tdvae_stories.text.sentences import as_sentences
 from tdvae_stories.text.splits import SPLITS
 from tdvae_stories.training.batches import Batch, Mixture, Source

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tdvae_stories.models.precision import cast_for
-from tdvae_stories.text.pairs import LABELS, NLI_LABELS
+from tdvae_stories.text.formats.pairs import LABELS, NLI_LABELS
 
 
 class PairClassifier(nn.Module):

@@ -9,7 +9,7 @@ from scipy import stats
 from tdvae_stories.evaluation.controls import LengthScorer, RandomScorer
 from tdvae_stories.evaluation.findings import MAIN_KINDS, Case, run_findings, written_cases
 from tdvae_stories.evaluation.ratings import run_ratings
-from tdvae_stories.text.ratings import RatedStory, read_ratings
+from tdvae_stories.text.formats.ratings import RatedStory, read_ratings
 
 
 def test_a_control_flags_two_in_a_hundred_and_each_kind_counts_the_same():

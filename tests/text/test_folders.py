@@ -1,6 +1,6 @@
 import pytest
 
-from tdvae_stories.text.readers import story_files
+from tdvae_stories.text.formats.readers import story_files
 
 
 def make(folder, *names):

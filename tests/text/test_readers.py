@@ -9,9 +9,9 @@ import pytest
 
 from tdvae_stories import read_stories
 from tdvae_stories.text import Story
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.pairs import Pair, read_pairs
-from tdvae_stories.text.readers import numbered_stories
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.pairs import Pair, read_pairs
+from tdvae_stories.text.formats.readers import numbered_stories
 from tdvae_stories.text.splits import HeldOut, split_of
 
 CASES = [
@@ -221,7 +221,7 @@ def test_a_file_that_unpacks_too_far_is_refused(kind, write):
 
 
 def test_a_large_corpus_is_not_held_to_a_fixed_size(write, monkeypatch):
-    monkeypatch.setattr("tdvae_stories.text.archives._ALWAYS_ALLOWED", 100)
+    monkeypatch.setattr("tdvae_stories.text.formats.archives._ALWAYS_ALLOWED", 100)
     assert len(read(write("a.wp_target.gz", "".join(f"Story {index}.\n" for index in range(500))))) == 500
 
 

@@ -6,10 +6,10 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from tdvae_stories.flashback.temporal.events import event_spans
-from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.readers import story_files
+from tdvae_stories.text.formats.records import json_records
 from tdvae_stories.text.parser import parse
-from tdvae_stories.text.readers import story_files
-from tdvae_stories.text.records import json_records
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Span

@@ -21,7 +21,7 @@ from tdvae_stories.report.progress import track
 from tdvae_stories.scoring import RULES_VERSION
 from tdvae_stories.storage.model_folder import weights_file
 from tdvae_stories.text import Story
-from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.parser import parse
 from tdvae_stories.text.time_order import after_accuracy, check_labels, temporal_diversity
 

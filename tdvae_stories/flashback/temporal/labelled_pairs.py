@@ -8,9 +8,9 @@ from typing import Any
 
 from tdvae_stories.flashback.temporal.events import extract_events
 from tdvae_stories.flashback.temporal.labeller import Passage, neighbours
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.readers import story_files
-from tdvae_stories.text.records import json_records
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.readers import story_files
+from tdvae_stories.text.formats.records import json_records
 from tdvae_stories.text.sentences import as_sentences
 from tdvae_stories.text.time_order import LABELS
 

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from tdvae_stories.flashback.storyline_file import PlannedStory, read_storylines
-from tdvae_stories.text.readers import story_files
+from tdvae_stories.text.formats.readers import story_files
 from tdvae_stories.training.arrow_cache import MappedRows, cache_path, write_once
 from tdvae_stories.training.corpus import content_hash
 from tdvae_stories.training.examples import ExampleDataModule, Pool

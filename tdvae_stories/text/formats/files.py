@@ -9,7 +9,7 @@ from gzip import BadGzipFile
 from pathlib import Path
 from typing import BinaryIO
 
-from tdvae_stories.text.archives import GzipStream
+from tdvae_stories.text.formats.archives import GzipStream
 
 _ENCODING_HINT = "pass its encoding with the `encoding` option, such as cp1252 or utf-16"
 

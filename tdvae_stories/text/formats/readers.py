@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from tdvae_stories.text import documents, formats, fountain, plain_text, rocstories, structured
-from tdvae_stories.text.detection import format_of
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.folders import story_files
+from tdvae_stories.text.formats import corpora, documents, fountain, plain_text, rocstories, structured
+from tdvae_stories.text.formats.detection import format_of
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.folders import story_files
 from tdvae_stories.text.story import Numbered, Story
 
 __all__ = ["numbered_stories", "read_stories", "story_files"]
 
 _READERS: dict[str, Callable[[TextFile], Iterator[Numbered]]] = {
-    "writingprompts": formats.read_writingprompts,
+    "writingprompts": corpora.read_writingprompts,
     "rocstories": rocstories.read_table,
     "csv": rocstories.read_table,
-    "cmu_books": partial(formats.read_summaries, columns=7),
-    "cmu_movies": partial(formats.read_summaries, columns=2),
-    "cbt": formats.read_childrens_books,
+    "cmu_books": partial(corpora.read_summaries, columns=7),
+    "cmu_movies": partial(corpora.read_summaries, columns=2),
+    "cbt": corpora.read_childrens_books,
     "jsonl": structured.read_json_lines,
     "json": structured.read_json,
     "parquet": structured.read_parquet,

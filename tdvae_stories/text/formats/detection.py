@@ -4,10 +4,10 @@ import re
 from codecs import BOM_UTF8
 from itertools import islice
 
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.formats import BOOK_TITLE
-from tdvae_stories.text.records import find_header
-from tdvae_stories.text.rocstories import has_sentence_columns
+from tdvae_stories.text.formats.corpora import BOOK_TITLE
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.records import find_header
+from tdvae_stories.text.formats.rocstories import has_sentence_columns
 
 _FORMAT_OF_SUFFIX = {
     ".wp_target": "writingprompts",

@@ -5,10 +5,10 @@ import zipfile
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from tdvae_stories.text.archives import MEGABYTE, check_unpacked_size
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.gutenberg import hide_gutenberg
-from tdvae_stories.text.html_text import html_text
+from tdvae_stories.text.formats.archives import MEGABYTE, check_unpacked_size
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.gutenberg import hide_gutenberg
+from tdvae_stories.text.formats.html_text import html_text
 from tdvae_stories.text.sentences import story_from
 from tdvae_stories.text.story import Numbered
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tdvae_stories.text.detection import why_unread
-from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.formats.detection import why_unread
+from tdvae_stories.text.formats.files import TextFile
 
 TABLES = (".wp_target", ".csv", ".tsv", ".jsonl", ".ndjson")
 _PLAIN_TEXT = (".txt", ".text", ".utf8", ".md", ".markdown", ".fountain")

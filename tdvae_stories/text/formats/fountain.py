@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.headings import is_scene_heading
 from tdvae_stories.text.sentences import HIDDEN, hide, story_from
 from tdvae_stories.text.story import Numbered

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import repeat, zip_longest
 from pathlib import Path
 
-from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.sentences import one_line, story_from
 from tdvae_stories.text.story import Numbered
 

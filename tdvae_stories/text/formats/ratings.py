@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.folders import story_files
-from tdvae_stories.text.records import json_records
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.folders import story_files
+from tdvae_stories.text.formats.records import json_records
 from tdvae_stories.text.sentences import as_sentences
 
 

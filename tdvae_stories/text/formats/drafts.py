@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import accumulate, islice
 from pathlib import Path
 
-from tdvae_stories.text.detection import why_unread
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.folders import TABLES, choose_stories, files_below, stem, story_files
-from tdvae_stories.text.readers import read_stories
+from tdvae_stories.text.formats.detection import why_unread
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.folders import TABLES, choose_stories, files_below, stem, story_files
+from tdvae_stories.text.formats.readers import read_stories
 from tdvae_stories.text.sentences import Text, as_sentences, story_from
 from tdvae_stories.text.story import Story
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.records import csv_records, find_header
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.records import csv_records, find_header
 from tdvae_stories.text.sentences import one_line, story_from
 from tdvae_stories.text.story import Numbered, Story
 

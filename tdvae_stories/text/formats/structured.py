@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tdvae_stories.text.archives import check_unpacked_size
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.records import field_name, json_records
-from tdvae_stories.text.rocstories import SENTENCE_COLUMN, has_sentence_columns, row_sentences
+from tdvae_stories.text.formats.archives import check_unpacked_size
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.records import field_name, json_records
+from tdvae_stories.text.formats.rocstories import SENTENCE_COLUMN, has_sentence_columns, row_sentences
 from tdvae_stories.text.sentences import one_line, story_from
 from tdvae_stories.text.story import Numbered, Story
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 from typing import Any
 
-from tdvae_stories.text.files import TextFile
+from tdvae_stories.text.formats.files import TextFile
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.gutenberg import hide_gutenberg
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.gutenberg import hide_gutenberg
 from tdvae_stories.text.sentences import hide, story_from
 from tdvae_stories.text.story import Numbered, Story
 

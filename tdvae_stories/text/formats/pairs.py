@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tdvae_stories.text.files import TextFile
-from tdvae_stories.text.records import csv_records, json_records
+from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.records import csv_records, json_records
 from tdvae_stories.text.sentences import one_line
 
 NLI_LABELS = ("entailment", "neutral", "contradiction")

@@ -1,0 +1,1 @@
+"""Read stories from files and folders, with a module for each format."""
