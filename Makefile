@@ -47,7 +47,7 @@ planners: $(INSTALLED)
 	$(call stage,bundled,lstm,encoder,$(REDDIT) $(ROC))
 	$(call stage,bundled,transformer,encoder,$(REDDIT) $(ROC))
 	$(call stage,bundled,memory,tdvae,$(REDDIT))
-	$(BIN)/python scripts/split_classics.py $(CLASSICS) $(RUNS)/classics_training.jsonl $(RUNS)/classics_reporting.jsonl
+	test -f $(RUNS)/classics_reporting.jsonl || $(BIN)/python scripts/split_classics.py $(CLASSICS) $(RUNS)/classics_training.jsonl $(RUNS)/classics_reporting.jsonl
 	$(call stage,bundled,critic,memory,$(REDDIT) $(ROC) $(RUNS)/classics_training.jsonl)
 	$(call bundle,critic,tdvae,,--ratings $(DATA)/ratings/dev)
 	$(call bundle,lstm,lstm,--shares tdvae)

@@ -17,6 +17,7 @@ from tdvae_stories.cli import (
     study,
     train,
 )
+from tdvae_stories.report.terminal import plain
 
 app = typer.Typer(
     help="Continue stories, find the sentences that do not fit, write flashbacks, and train the models behind them.",
@@ -49,7 +50,7 @@ _EXTRAS = {"lemminflect": "critic", "nltk": "metrics", "sklearn": "metrics", "st
 
 def main() -> None:
     """Every mistake of a user's ends here, as one line."""
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: _line("warning", message) + "\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # a pipe on Windows is cp1252
     try:
@@ -58,11 +59,15 @@ def main() -> None:
         if type(error).__name__ == "NoArgsIsHelpError":
             print(error.format_message(), file=sys.stderr)
         else:
-            print(f"error: {' '.join(error.format_message().split())}", file=sys.stderr)
+            print(_line("error", error.format_message()), file=sys.stderr)
         sys.exit(error.exit_code)
     except ModuleNotFoundError as error:
         if (extra := _EXTRAS.get(str(error.name).partition(".")[0])) is None:
             raise
         sys.exit(f"error: {error}: install this package with its `{extra}` extra")
     except (ValueError, OSError, FloatingPointError) as error:
-        sys.exit(f"error: {' '.join(str(error).split())}")
+        sys.exit(_line("error", error))
+
+
+def _line(label: str, message: object) -> str:
+    return plain(f"{label}: {' '.join(str(message).split())}")

@@ -23,6 +23,7 @@ from tdvae_stories.cli.options import (
     print_json,
     read_corpus,
 )
+from tdvae_stories.storage.outputs import check_tables
 
 if TYPE_CHECKING:
     from tdvae_stories.evaluation.results import Tables
@@ -32,10 +33,19 @@ app = typer.Typer(help="Measure models against baselines.", no_args_is_help=True
 Scorers = Annotated[str, typer.Option(help="The rows: see docs/benchmarks.md. Differences are against the first.")]
 Shortest = Annotated[int, typer.Option(min=2, help="The fewest sentences in a story.")]
 Longest = Annotated[int, typer.Option(min=2, help="The most sentences in a story.")]
+SplitSeed = Annotated[int | None, typer.Option(help="The `data.split_seed` of that training. By default, the model's.")]
+
+
+def _checked_output(stem: Path | None) -> Path | None:
+    if stem:
+        check_tables(stem)
+    return stem
+
+
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Also write the tables to OUTPUT.tex, .csv and .json.")
+    Path | None,
+    typer.Option("--output", "-o", help="Also write OUTPUT.tex, .csv and .json.", callback=_checked_output),
 ]
-SplitSeed = Annotated[int, typer.Option(help="The `data.split_seed` of that training.")]
 
 
 @app.command()
@@ -51,7 +61,7 @@ def coherence(
     shortest: Shortest = 25,
     longest: Longest = 75,
     split: Split = None,
-    split_seed: SplitSeed = 0,
+    split_seed: SplitSeed = None,
     seed: int = 0,
     format: Format = None,
     encoding: Encoding = "utf-8",
@@ -65,7 +75,7 @@ def coherence(
     from tdvae_stories.evaluation import draw_stories, run_coherence, standard_scorers
     from tdvae_stories.generation.forger import ModelForger
 
-    source = read_corpus(corpus, format, encoding, split, split_seed)
+    source = read_corpus(corpus, format, encoding, split, split_seed, model)
     rows = standard_scorers(row_names(scorers), model, checked_device(device), precision=precision)
     results = run_coherence(
         draw_stories(source, stories, shortest, longest, seed) if listed(tasks) else [],
@@ -92,7 +102,7 @@ def generation(
     shortest: Shortest = 25,
     longest: Longest = 75,
     split: Split = None,
-    split_seed: SplitSeed = 0,
+    split_seed: SplitSeed = None,
     seed: int = 0,
     format: Format = None,
     encoding: Encoding = "utf-8",
@@ -106,7 +116,9 @@ def generation(
     from tdvae_stories.evaluation import draw_stories, run_generation
     from tdvae_stories.evaluation.systems import standard_systems
 
-    drawn = draw_stories(read_corpus(corpus, format, encoding, split, split_seed), stories, shortest, longest, seed)
+    drawn = draw_stories(
+        read_corpus(corpus, format, encoding, split, split_seed, model), stories, shortest, longest, seed
+    )
     chosen = standard_systems(listed(systems), load_model(model, device, precision))
     print_tables(run_generation(drawn, chosen, judge=judge, seed=seed, folder=folder, device=device), output, json)
 
@@ -119,7 +131,7 @@ def memory(
     shortest: Shortest = 25,
     longest: Longest = 75,
     split: Split = None,
-    split_seed: SplitSeed = 0,
+    split_seed: SplitSeed = None,
     seed: int = 0,
     format: Format = None,
     encoding: Encoding = "utf-8",
@@ -132,7 +144,9 @@ def memory(
     from tdvae_stories.evaluation import draw_stories
     from tdvae_stories.evaluation.conditioning import run_conditioning
 
-    drawn = draw_stories(read_corpus(corpus, format, encoding, split, split_seed), stories, shortest, longest, seed)
+    drawn = draw_stories(
+        read_corpus(corpus, format, encoding, split, split_seed, model), stories, shortest, longest, seed
+    )
     print_tables(run_conditioning(drawn, load_model(model, device, precision), seed), output, json)
 
 

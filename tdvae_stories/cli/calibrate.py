@@ -36,10 +36,12 @@ def calibrate(
 ) -> None:
     """Measure misfit in ordinary stories, so that 2% of their sentences become findings."""
     from tdvae_stories.evaluation import draw_stories
+    from tdvae_stories.models.stack_folder import FORMAT
     from tdvae_stories.text.formats.ratings import read_ratings
     from tdvae_stories.training.calibration import calibrate_critic, calibrate_planner, fit_coherence
 
-    rated, source = read_ratings(ratings) if ratings else {}, read_corpus(corpus, format, encoding, split, 0)
+    FORMAT.manifest.check(output / "config.json")
+    rated, source = read_ratings(ratings) if ratings else {}, read_corpus(corpus, format, encoding, split, None, model)
     drawn = draw_stories(source, stories, _SHORTEST, _LONGEST, 0)
     loaded, sentences = load_model(model, device, None, trust_planner_code), [story.sentences for story in drawn]
     if rated:

@@ -51,7 +51,9 @@ def findings(
     if written:
         cases = list(written_cases(corpus))
     else:
-        drawn = draw_stories(read_corpus(corpus, format, encoding, split, 0), stories, shortest, longest, seed)
+        drawn = draw_stories(
+            read_corpus(corpus, format, encoding, split, None, model), stories, shortest, longest, seed
+        )
         cases = list(planted_cases(drawn, listed(kinds), seed))
     rows = standard_scorers(row_names(scorers), model, checked_device(device), precision=precision)
     print_tables(run_findings(cases, rows, folder), output, json)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tdvae_stories.cli.options import Corpus, Device, Encoding, Format, Json, checked_device, print_json, read_corpus
-from tdvae_stories.cli.story_argument import Source, read_story
+from tdvae_stories.cli.story_argument import Source, Text, read_story
 from tdvae_stories.report.progress import track
+from tdvae_stories.report.terminal import plain
+from tdvae_stories.storage.outputs import STORYLINES
 from tdvae_stories.text.time_order import check_labels
 
 if TYPE_CHECKING:
@@ -50,10 +52,15 @@ def flashback(
 
 
 def order(
-    story: Source, labellers: Labellers = None, device: Device = "cpu", encoding: Encoding = "utf-8", json: Json = False
+    story: Source = None,
+    text: Text = None,
+    labellers: Labellers = None,
+    device: Device = "cpu",
+    encoding: Encoding = "utf-8",
+    json: Json = False,
 ) -> None:
     """Show a story's events, and which of its sentences go back in time."""
-    sentences = read_story(story, encoding).sentences
+    sentences = read_story(story, text, encoding).sentences
     from tdvae_stories.flashback.model import FlashbackStory
     from tdvae_stories.flashback.temporal.labeller import find_storylines
 
@@ -75,15 +82,16 @@ def storylines(
     device: Device = "cpu",
 ) -> None:
     """Turn a corpus into model-labelled storylines, for `train-flashback`."""
-    if output.exists() or output.suffix.lower() != ".jsonl":
-        raise ValueError(f"--output should be a .jsonl file that does not exist yet, not {output}")
+    if output.suffix.lower() != ".jsonl":
+        raise ValueError(f"--output should be a .jsonl file, not {output}")
+    STORYLINES.check(output)
     source = track(islice(read_corpus(corpus, format, encoding, None, 0), stories), "Labelling stories")
     from tdvae_stories.flashback.storyline_file import plan_stories, write_storylines
     from tdvae_stories.flashback.temporal.tense_pairs import may_hold_flashback
 
     source = filter(may_hold_flashback, source) if only_flashbacks else source
     count = write_storylines(plan_stories(source, load_labeller(labellers, device), sentences, span), output)
-    print(f"Wrote {count:,} model-labelled storylines to {output}")
+    print(plain(f"Wrote {count:,} model-labelled storylines to {output}"))
 
 
 def load_labeller(sources: list[str] | None, device: str) -> "Labeller":

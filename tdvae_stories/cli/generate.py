@@ -7,15 +7,17 @@ import typer
 
 from tdvae_stories.cli.options import Device, Encoding, Json, Model, Precision, TrustPlannerCode, load_model, print_json
 from tdvae_stories.cli.pages import Html, check_page, write_page
-from tdvae_stories.cli.story_argument import Source, read_story
+from tdvae_stories.cli.story_argument import Source, Text, read_story
 from tdvae_stories.report.terminal import plain
 
 
 def generate(
-    story: Source = "",
+    story: Source = None,
+    text: Text = None,
     model: Model = "tdvae",
     sentences: Annotated[int, typer.Option(help="How many to add.")] = 5,
-    after: Annotated[str | None, typer.Option(help="The text that follows, or its file. They lead into it.")] = None,
+    after: Annotated[str | None, typer.Option(help="The file of the text that follows. They lead into it.")] = None,
+    after_text: Annotated[str | None, typer.Option(help="That text itself, in place of a file.")] = None,
     premise: Annotated[str | None, typer.Option(help="What the story is about. STORY may then be left out.")] = None,
     flashback: Annotated[bool, typer.Option("--flashback", help="Begin by going back to an earlier time.")] = False,
     mode: Annotated[str | None, typer.Option(help="sample, rerank, condition or both.")] = None,
@@ -53,9 +55,9 @@ def generate(
     json: Json = False,
 ) -> None:
     """Continue a story, or fill a gap in one. Sentences are printed as they become final."""
-    check_page(html, story, after)
-    opening = read_story(story, encoding, may_be_empty=bool(premise or after)).sentences
-    following = read_story(after, encoding, may_be_empty=True).sentences if after else []
+    check_page(html)
+    opening = read_story(story, text, encoding, may_be_empty=bool(premise or after or after_text)).sentences
+    following = read_story(after, after_text, encoding, may_be_empty=True).sentences
     choices = load_model(model, device, precision, trust_planner_code).stream(
         opening,
         sentences,

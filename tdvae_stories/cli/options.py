@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,19 +28,26 @@ Format = Annotated[str | None, typer.Option(help="The corpus's format, where its
 Folder = Annotated[Path, typer.Option(help="Keeps what has been computed, to resume from and to reuse.")]
 
 
-def read_corpus(corpus: Path, format: str | None, encoding: str, split: str | None, seed: int) -> "Iterable[Story]":
+def read_corpus(
+    corpus: Path, format: str | None, encoding: str, split: str | None, seed: int | None, model: str = ""
+) -> "Iterable[Story]":
     from tdvae_stories.text import read_stories
-    from tdvae_stories.text.splits import SPLITS, split_of
+    from tdvae_stories.text.splits import SPLITS, stories_in_split
 
     if split is not None and split not in SPLITS:
         raise ValueError(f"--split should be one of {', '.join(SPLITS)}, not {split!r}")
     stories = read_stories(corpus, format=format, encoding=encoding)
     if split is None:
         return stories
-    chosen = (story for story in stories if split_of(story, seed) == split)
-    if (first := next(chosen, None)) is None:
-        raise ValueError(f"no story of {corpus} falls in its {split} split; see --split")
-    return chain([first], chosen)
+    return stories_in_split(stories, split, split_seed_of(model) if seed is None else seed)
+
+
+def split_seed_of(model: str) -> int:
+    """The seed that says which stories a model's training held out."""
+    from tdvae_stories.models.stack_folder import FORMAT
+
+    with FORMAT.opened(model, None) as (manifest, _):
+        return manifest["provenance"]["split_seed"]
 
 
 def load_model(source: str, device: str, precision: str | None, trust_planner_code: bool = False) -> "StoryModel":
@@ -55,7 +61,7 @@ def checked_device(name: str) -> str:
     import torch
 
     try:
-        torch.empty(0, device=name)
+        torch.zeros(1, device=name).item()  # the meta device holds no values
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ValueError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from error
     return name
@@ -66,7 +72,7 @@ def listed(names: str) -> list[str]:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2, allow_nan=False))
 
 
 def print_figures(figures: Mapping[str, Mapping[str, float | None]], digits: int, as_json: bool) -> None:

@@ -9,13 +9,14 @@ import typer
 
 from tdvae_stories.cli.options import Device, Encoding, Json, Model, Precision, TrustPlannerCode, load_model, print_json
 from tdvae_stories.cli.pages import Html, check_page, write_page
-from tdvae_stories.cli.story_argument import Source, read_story
+from tdvae_stories.cli.story_argument import Source, Text, read_story
 from tdvae_stories.report.terminal import finding_line, misfit_lines, plain
 from tdvae_stories.text import Story
 
 
 def score(
-    story: Source,
+    story: Source = None,
+    text: Text = None,
     model: Model = "tdvae",
     threshold: Annotated[
         float | None,
@@ -33,8 +34,8 @@ def score(
     json: Json = False,
 ) -> None:
     """Find the sentences of a story that do not fit, the likeliest first. The draft is never changed."""
-    check_page(html, story)
-    draft = read_story(story, encoding)
+    check_page(html)
+    draft = read_story(story, text, encoding)
     loaded = load_model(model, device, precision, trust_planner_code)
     from tdvae_stories.scoring.scorer import StoryScorer
 
@@ -61,8 +62,8 @@ def score(
         write_page(html, report.to_html())
 
 
-def _place(draft: Story, source: str, offset: int) -> tuple[str, int, int]:
+def _place(draft: Story, source: str | None, offset: int) -> tuple[str, int, int]:
     name, line, column = draft.locate(offset)
-    if name is None:
+    if name is None or source is None:
         return "<stdin>" if source == "-" else "<text>", line, column
     return str(Path(source, name)) if Path(source).is_dir() else source, line, column

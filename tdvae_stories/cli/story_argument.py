@@ -1,7 +1,6 @@
-"""One story on the command line: its text, its file or folder, or standard input."""
+"""One story on the command line: its file or folder, standard input, or the text itself."""
 
 import os
-import re
 import sys
 from typing import Annotated
 
@@ -11,29 +10,25 @@ from tdvae_stories.text import Story, read_draft
 from tdvae_stories.text.sentences import story_from
 
 Source = Annotated[
-    str, typer.Argument(metavar="STORY", help="The text itself, a file, a folder of chapters, or - for standard input.")
+    str | None, typer.Argument(metavar="[STORY]", help="A file, a folder of chapters, or - for standard input.")
 ]
-# A mistyped name must not be taken for a story: one word with no stop, a path, or a line that ends in a suffix.
-_FILE_NAME = re.compile(r"[\w~-]+|\S*(?:\w\.\w+|[/\\]\S*)|[^\n!?\"]*\w\.(?:[a-z][a-z0-9_]{1,8}|[A-Z]{2,5})", re.ASCII)
-_LONGEST_NAME = 4096
+Text = Annotated[str | None, typer.Option(help="The story itself, in place of a file.")]
 
 
-def read_story(source: str, encoding: str, may_be_empty: bool = False) -> Story:
+def read_story(source: str | None, text: str | None, encoding: str, may_be_empty: bool = False) -> Story:
+    """Read the file `source`, or else split `text`. A name is never taken for a story, nor a story for a name."""
+    if source is not None and text is not None:
+        raise ValueError("give the story as a file or as text, not both")
     if source == "-":
         try:
-            story = story_from(sys.stdin.buffer.read().decode(encoding))
+            text = sys.stdin.buffer.read().decode(encoding)
         except (UnicodeError, LookupError):
             raise ValueError(f"standard input is not {encoding} text: pass its encoding with --encoding") from None
-    elif names_a_file(source):
+    elif source:  # an empty name would be the working directory
+        if not os.path.exists(os.path.expanduser(source)):  # noqa: PTH110, PTH111  (`Path` raises on a long text)
+            raise FileNotFoundError(f"no such file or folder: {source[:200]} (a story itself goes after --text)")
         return read_draft(source, encoding=encoding)
-    else:
-        story = story_from(source)
+    story = story_from(text or "")
     if not (story.sentences or may_be_empty):
-        raise ValueError("the story is empty: it holds no sentence")
+        raise ValueError("the story is empty: give a file, --text, or - for standard input")
     return story
-
-
-def names_a_file(source: str) -> bool:
-    """`Path.exists` would raise on a long text."""
-    exists = os.path.exists(source)  # noqa: PTH110
-    return source != "-" and len(source) < _LONGEST_NAME and (exists or bool(_FILE_NAME.fullmatch(source)))

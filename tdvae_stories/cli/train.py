@@ -84,7 +84,7 @@ def _train(kind: str, arguments: list[str], output: Path, file: Path | None, res
         return
     if json:
         print_json({"model": str(output / "model"), "metrics": metrics})
-    else:
+    elif metrics:
         print(*(f"{name:24}{value:.4f}" for name, value in metrics.items()), f"Saved {output / 'model'}", sep="\n")
 
 

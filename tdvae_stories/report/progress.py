@@ -5,9 +5,11 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from tdvae_stories.report.terminal import plain
+
 Item = TypeVar("Item")
 
 
 def track(items: Iterable[Item], description: str, show: bool = True) -> Iterable[Item]:
     """A bar that appears only if the work takes a while."""
-    return tqdm(items, desc=description, disable=not show, delay=2, mininterval=1, leave=False)
+    return tqdm(items, desc=plain(description), disable=not show, delay=2, mininterval=1, leave=False)

@@ -4,6 +4,8 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 
+from tdvae_stories.report.terminal import plain
+
 _FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠", "\t", "\r")
 _LATEX = str.maketrans(
     {mark: "\\" + mark for mark in "&%$#_{}"}
@@ -13,6 +15,7 @@ _LATEX = str.maketrans(
 
 def markdown_table(lines: Sequence[Sequence[str]]) -> str:
     """The first line is the header."""
+    lines = [list(map(plain, line)) for line in lines]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     ruled = [lines[0], ["-" * width for width in widths], *lines[1:]]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in ruled)

@@ -17,5 +17,5 @@ def misfit_lines(sentences: Sequence[str], misfit: Sequence[float]) -> list[str]
 
 
 def plain(text: str) -> str:
-    """Without control characters, which a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+    """Spell out control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import errors, hf_hub_download, snapshot_download, try_to_load_from_cache
+from tqdm import tqdm
 
 BaseModel = Any
 Tokenizer = Any
@@ -104,13 +105,22 @@ def _is_folder(name: str) -> bool:
 
 def _download(name: str, revision: str | None) -> None:
     """Say how long the wait will be, and show its progress, which `_loading` would hide."""
-    options: dict[str, Any] = {"revision": revision, "allow_patterns": ["model*.safetensors*"]}
     try:
-        size = sum(file.file_size for file in snapshot_download(name, dry_run=True, **options) if file.will_download)
-        print(f"Downloading {name}: {size / 1e6:,.0f} MB, this time only", file=sys.stderr)
-        snapshot_download(name, **options)
+        files = snapshot_download(
+            name, revision=revision, allow_patterns=["model*.safetensors"], dry_run=True, tqdm_class=_NoBar
+        )
+        if wanted := [file for file in files if file.will_download]:
+            size = tqdm.format_sizeof(sum(file.file_size or 0 for file in wanted), "B")
+            print(f"Downloading {name}: {size}, this time only", file=sys.stderr)
+        for file in wanted:
+            hf_hub_download(name, file.filename, revision=revision)
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot load the base model {name!r}: {hub_problem(error)}") from error
+
+
+class _NoBar(tqdm):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"disable": True})
 
 
 @contextmanager

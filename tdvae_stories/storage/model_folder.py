@@ -8,18 +8,19 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 import torch
+from filelock import FileLock
 from huggingface_hub import snapshot_download
 from torch import Tensor
 
-from tdvae_stories.storage.atomic import write_file
 from tdvae_stories.storage.base_models import hub_problem
+from tdvae_stories.storage.outputs import NAMED_BY_HASH, Output
 from tdvae_stories.storage.versions import Format
 
 BUNDLED = Path(__file__).parents[1] / "pretrained"
@@ -35,23 +36,29 @@ class FolderFormat:
     bundled: Collection[str]
     """The names of the bundled models' folders."""
 
+    @property
+    def manifest(self) -> Output:
+        """The folder's `config.json`."""
+        return Output(f"the settings of {self.holds}", rb'\W*"format":\s*"%b"' % re.escape(self.name.encode()))
+
     def save(self, folder: Path, settings: Mapping[str, Any], files: Mapping[str, bytes], card: str) -> None:
         """`files` are named by role, such as weights.safetensors."""
-        manifest_path = folder / "config.json"
-        if manifest_path.exists() and f'"{self.name}"' not in manifest_path.read_text("utf-8", errors="replace"):
-            raise ValueError(f"{folder} holds the config.json of another program or kind of model; choose another")
-        names = {}
-        for file, content in files.items():
-            role, suffix = file.split(".")
-            names[role] = f"{role}-{_digest(content)}.{suffix}"
-            write_file(folder / names[role], content)
-        if not (folder / "README.md").exists():
-            write_file(folder / "README.md", card)
-        manifest = {"format": self.name, "format_version": self.versions.version, **settings, "files": names}
-        write_file(manifest_path, json.dumps(manifest, indent=2) + "\n")
-        for path in folder.iterdir():
-            if _NAMED_BY_CONTENT.fullmatch(path.name) and path.name not in names.values():
-                path.unlink(missing_ok=True)
+        self.manifest.check(folder / "config.json")
+        folder.mkdir(parents=True, exist_ok=True)
+        # Without the lock, one save would delete the weights that another is about to name.
+        with FileLock(folder / ".lock"):
+            names = {}
+            for file, content in files.items():
+                role, suffix = file.split(".")
+                names[role] = f"{role}-{_digest(content)}.{suffix}"
+                NAMED_BY_HASH.write(folder / names[role], content)
+            with suppress(ValueError):  # the card that is there stays
+                Output("a model card").write(folder / "README.md", card)
+            manifest = {"format": self.name, "format_version": self.versions.version, **settings, "files": names}
+            self.manifest.write(folder / "config.json", json.dumps(manifest, indent=2) + "\n")
+            for path in folder.iterdir():
+                if _NAMED_BY_CONTENT.fullmatch(path.name) and path.name not in names.values():
+                    path.unlink(missing_ok=True)
 
     @contextmanager
     def opened(self, source: str | Path, revision: str | None) -> Iterator[tuple[dict[str, Any], dict[str, Path]]]:
@@ -106,6 +113,8 @@ def weights_file(weights: Mapping[str, Tensor], half: bool) -> dict[str, bytes]:
         # A variance is the difference of two moments, which 16 bits could wipe out.
         rounded = [name for name, tensor in copies.items() if tensor.is_floating_point() and "moments" not in name]
         copies |= {name: copies[name].half() for name in rounded}
+    if broken := [name for name, tensor in copies.items() if not tensor.isfinite().all()]:
+        raise FloatingPointError(f"the model is not saved, because {broken[0]} is not finite")
     return {"weights.safetensors": safetensors.torch.save(copies)}
 
 

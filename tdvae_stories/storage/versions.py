@@ -39,6 +39,11 @@ def _add_scoring(model: Content) -> Content:
     return model | {"scoring": scoring, "critic": {"enabled": False}}
 
 
+def _add_provenance(model: Content) -> Content:
+    """Version 2 did not record the seed of a model's split, so it is taken to be the default."""
+    return model | {"provenance": {"split_seed": 0}}
+
+
 def _keep_starting_point(settings: Content) -> Content:
     """A run's settings list every default, but overrode none of them, and its `tdvae` is now `tdvae-small`."""
     training = settings.get("training")
@@ -61,11 +66,11 @@ def _add_nothing(content: Content) -> Content:
     return content
 
 
-STORY_MODEL = Format([_add_scoring])
+STORY_MODEL = Format([_add_scoring, _add_provenance])
 ADAPTED_MODEL = Format([_add_nothing])
 """A flashback model or a labeller."""
-SETTINGS = Format([_keep_starting_point])
-CHECKPOINT = Format([_add_scheduler])
+SETTINGS = Format([_keep_starting_point, _add_nothing])
+CHECKPOINT = Format([_add_scheduler, _add_nothing])
 RUN_RECORD = Format()
 STORYLINE = Format()
 JOURNAL = Format()

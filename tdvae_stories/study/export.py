@@ -7,7 +7,7 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from tdvae_stories.report.tables import csv_table
-from tdvae_stories.storage.atomic import write_file
+from tdvae_stories.storage.outputs import STUDY
 from tdvae_stories.storage.versions import STUDY_KEY
 from tdvae_stories.text.sentences import one_line
 from tdvae_stories.text.time_order import check_labels
@@ -51,7 +51,8 @@ def export_study(
         (system, at) for system, texts in stories.items() for at, text in enumerate(texts, 1) if not one_line(text)
     ]:
         raise ValueError("story {1} of {0} is empty".format(*empty[0]))
-    if tasks.exists() or key.exists() or tasks.resolve() == key.resolve():
+    STUDY.check(tasks)
+    if key.exists() or tasks.resolve() == key.resolve():
         raise ValueError(f"{tasks} and {key} should be two new files: answers cannot be read without their own key")
 
     # The stories seed it too, so that the items' names tell this study's answers from another's.
@@ -68,5 +69,5 @@ def export_study(
         }
         texts = [*(contexts or [])[index : index + 1], *(stories[system][index] for system in systems)]
         rows.append([name, *map(one_line, texts), *[""] * len(answers)])  # normalised, or spacing would tell
-    write_file(key, json.dumps({"format_version": STUDY_KEY.version, "items": items}, indent=1))
-    write_file(tasks, csv_table(rows).encode("utf-8-sig"))
+    STUDY.write(key, json.dumps({"format_version": STUDY_KEY.version, "items": items}, indent=1))
+    STUDY.write(tasks, csv_table(rows).encode("utf-8-sig"))

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import warnings
 
 import pytest
 import tiny
@@ -13,6 +14,7 @@ from tdvae_stories import StoryModel
 TEXT = " ".join(tiny.sentences(0))
 
 
+@pytest.mark.filterwarnings("ignore:.*left out")
 def test_train_then_generate_score_and_benchmark(cli, gpt2, tmp_path, monkeypatch):
     corpus = tiny.write_corpus(tmp_path / "stories.jsonl", 30, (25, 30))
     settings = tiny.settings(gpt2, "training.batches_per_epoch=2", "trainer.accelerator=cpu", "memory.enabled=true")
@@ -20,20 +22,20 @@ def test_train_then_generate_score_and_benchmark(cli, gpt2, tmp_path, monkeypatc
     model, use = StoryModel.from_pretrained("run/model"), ("--model", "run/model")
 
     expected = model.generate(TEXT, 2, seed=3, mode="both")
-    generate = ("generate", TEXT, *use, "--sentences", 2, "--seed", 3, "--mode", "both")
+    generate = ("generate", "--text", TEXT, *use, "--sentences", 2, "--seed", 3, "--mode", "both")
     assert cli(*generate).splitlines() == expected.sentences
     assert json.loads(cli(*generate, "--json"))["choices"][1]["score"] == expected.choices[1].score
 
     (tmp_path / "my draft.txt").write_text(TEXT)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode())))
-    for source in (TEXT, "my draft.txt", "-"):
+    for source in (f"--text={TEXT}", "my draft.txt", "-"):
         assert json.loads(cli("score", source, *use, "--json"))["misfit"] == model.score(TEXT).misfit
 
     cli("score", "my draft.txt", *use, "--html", "score.html")
     cli(*generate, "--html", "generate.html")
     assert (tmp_path / "score.html").read_text() == model.score(TEXT).to_html()
     assert (tmp_path / "generate.html").read_text() == expected.to_html()
-    assert "overwrite" in cli("score", TEXT, "--html", "my draft.txt", fails=True)
+    assert "overwritten" in cli("score", "--text", TEXT, "--html", "my draft.txt", fails=True)
 
     few = (corpus, *use, "--stories", 2)
     table = cli(
@@ -62,12 +64,19 @@ def test_a_study_goes_out_and_comes_back(cli, tmp_path):
         (["score", "draft"], "no such file"),
         (["generate", "draft v1.2.txt"], "no such file"),
         (["score", "my draft.docx"], "no such file"),
+        (["score", "Zoë.docx"], "no such file"),
+        (["score", "Draft (2).docx"], "no such file"),
+        (["order", "My Novel"], "no such file"),
+        (["score", "It rained. " * 999], "--text"),
+        (["generate", "--text", "It rained.", "--after", "The End"], "no such file"),
+        (["score", "--text", "It rained.", "--device", "meta"], "meta"),
+        (["score", "red\x1b[31m.txt"], "red\\x1b[31m.txt"),
         (["score", "It rained.", "--threshold", "2"], "--threshold"),
-        (["score", "It rained.", "--precision", "int3"], "int3"),
-        (["score", " "], "empty"),
+        (["score", "--text", "It rained.", "--precision", "int3"], "int3"),
+        (["score", "--text", " "], "empty"),
         (["score", ""], "empty"),
-        (["score", "It rained.", "--model", "nowhere"], "no such model folder"),
-        (["generate", "It rained.", "--device", "toaster"], "toaster"),
+        (["score", "--text", "It rained.", "--model", "nowhere"], "no such model folder"),
+        (["generate", "--text", "It rained.", "--device", "toaster"], "toaster"),
         (["train", "stories.jsonl", "-o", "run"], "no such file"),
         (["train", "x", "planner.knd=lstm", "-o", "run"], "planner.knd"),
         (["train", "x", "--config", "none.yaml", "-o", "run"], "none.yaml"),
@@ -109,7 +118,7 @@ def use(criticised, tmp_path):
 def test_any_script_is_printed_through_a_windows_pipe(use):
     assert (
         "雨が降った"
-        in run("score", "雨が降った。 It rained.", "--all", *use, PYTHONIOENCODING="cp1252").stdout.decode()
+        in run("score", "--text", "雨が降った。 It rained.", "--all", *use, PYTHONIOENCODING="cp1252").stdout.decode()
     )
 
 
@@ -139,7 +148,7 @@ def test_findings_lead_to_their_file_line_and_column(cli, use, tmp_path):
 @pytest.mark.parametrize("command", ["score", "generate"])
 def test_the_page_never_replaces_the_draft(command, cli, tmp_path):
     (tmp_path / "draft.html").write_text(f"<p>{TEXT}</p>")
-    assert "is the input" in cli(command, "draft.html", "--html", tmp_path / "draft.html", fails=True)
+    assert "overwritten" in cli(command, "draft.html", "--html", tmp_path / "draft.html", fails=True)
 
 
 def test_a_gap_and_a_premise_reach_the_model(cli, use, criticised):
@@ -147,7 +156,7 @@ def test_a_gap_and_a_premise_reach_the_model(cli, use, criticised):
     options = (
         "--premise",
         "A lost key",
-        "--after",
+        "--after-text",
         "Nobody knew!",
         "--temperature",
         0.5,
@@ -165,3 +174,17 @@ def test_an_empty_story_in_a_study_is_named(cli, tmp_path):
     assert "a.jsonl, line 2" in cli(
         "study", "export", "a.jsonl", "b.jsonl", "-o", "t.csv", "--key", "k.json", fails=True
     )
+
+
+def test_escape_codes_in_a_file_never_reach_the_terminal(cli, tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"\x1b]0;title\x07": 1}))
+    assert "\\x1b]0;title\\x07" in cli("score", "a.jsonl", fails=True)
+    assert "\x1b" not in warnings.formatwarning("left out \x1b[2J.pdf", UserWarning, "", 0)
+
+
+@pytest.mark.xfail(strict=True, reason="a report does not yet keep its vectors")
+def test_suggestions_encode_the_draft_once(cli, use, monkeypatch):
+    encoded, embed = [], StoryModel.embed
+    monkeypatch.setattr(StoryModel, "embed", lambda self, texts: encoded.extend(texts) or embed(self, texts))
+    cli("score", "--text", f"Zed hummed. {TEXT}", *use, "--threshold", 0, "--suggest")
+    assert encoded.count("Zed hummed.") == 1

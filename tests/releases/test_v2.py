@@ -1,13 +1,13 @@
 """What users stored with the second release opens whole, and their programs run."""
 
 import json
-import runpy
 import shutil
 from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 import tiny
+import upgrades
 
 from tdvae_stories import StoryModel
 from tdvae_stories.flashback import Event, FlashbackModel, TemporalLabeller
@@ -95,4 +95,4 @@ def test_the_labeller():
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_program_written_against_its_docs(parser):
-    runpy.run_path(str(HERE / "program_v2.py"), run_name="__main__")
+    upgrades.run_upgraded(HERE / "program_v2.py")

@@ -97,7 +97,7 @@ def test_results_show_in_a_notebook(model):
 
 
 def test_story_text_cannot_command_a_terminal():
-    assert finding_line(("a\nb.txt", 3, 7), "name", "\x1b[2J gone") == "a b.txt:3:7: name:  [2J gone"
+    assert finding_line(("a\nb.txt", 3, 7), "name", "\x1b[2J gone") == r"a\nb.txt:3:7: name: \x1b[2J gone"
 
 
 def test_text_stays_text_in_tables():

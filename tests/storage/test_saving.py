@@ -9,9 +9,10 @@ import safetensors.torch
 import tiny
 import torch
 from huggingface_hub import errors
+from tqdm import tqdm
 
 from tdvae_stories import StoryModel
-from tdvae_stories.storage import model_folder
+from tdvae_stories.storage import base_models, model_folder
 
 STORY = tiny.sentences(0)
 
@@ -88,7 +89,7 @@ def test_saving_again_replaces_the_model_and_keeps_the_users_files(saved, build)
 def test_another_programs_model_is_neither_loaded_nor_overwritten(model, gpt2):
     with pytest.raises(ValueError, match="not a story model"):
         StoryModel.from_pretrained(gpt2)
-    with pytest.raises(ValueError, match="another program"):
+    with pytest.raises(ValueError, match="would be overwritten"):
         model.save_pretrained(gpt2)
 
 
@@ -195,3 +196,15 @@ def test_the_hubs_reason_is_passed_on(status, cause, monkeypatch):
     with pytest.raises(FileNotFoundError, match=cause) as failure:
         StoryModel.from_pretrained("someone/planner", revision="v2")
     assert str(failure.value.__cause__.__cause__) == "v2"
+
+
+def test_a_first_download_prints_one_true_line(gpt2, monkeypatch, capsys):
+    def dry_run(name, tqdm_class=tqdm, dry_run=False, **_):
+        tqdm_class(total=1, desc="[dry-run] Fetching").close()
+        return [SimpleNamespace(filename="model.safetensors", file_size=size, will_download=True) for size in sizes]
+
+    monkeypatch.setattr(base_models, "snapshot_download", dry_run)
+    monkeypatch.setattr(base_models, "hf_hub_download", lambda *_, **__: None)
+    for sizes, line in (([250_000], "Downloading someone/tiny: 250kB, this time only\n"), ([], "")):  # noqa: B007
+        base_models._download("someone/tiny", None)
+        assert capsys.readouterr().err == line

@@ -1,0 +1,18 @@
+"""The upgrade steps of CHANGELOG.md, as edits to the programs of earlier releases."""
+
+import re
+import runpy
+from pathlib import Path
+
+STEPS = [
+    # A story's own text comes by --text.
+    (r"\*command\.split\(\), text\]", '*command.split(), "--text", text]'),
+]
+
+
+def run_upgraded(program):
+    source = program.read_text(encoding="utf-8")
+    for old, new in STEPS:
+        source = re.sub(old, new, source)
+    Path("program.py").write_text(source, encoding="utf-8")
+    runpy.run_path("program.py", run_name="__main__")
