@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from tdvae_stories.storage.atomic import remove_partials, replacing
+from tdvae_stories.storage.outputs import NAMED_BY_HASH, remove_partials
 
 FORMAT_VERSION = 2  # a cache is not upgraded, but built again from its source
 ROWS_IN_A_CHUNK = 64
@@ -35,7 +35,11 @@ def write_once(path: Path, schema: pa.Schema, rows: Callable[[], Iterable[dict[s
         remove_partials(path)
         schema = schema.with_metadata({"format_version": str(FORMAT_VERSION)})
         # The sink is closed before the rename, which Windows refuses for an open file.
-        with replacing(path) as partial, pa.OSFile(str(partial), "wb") as sink, pa.ipc.new_file(sink, schema) as writer:
+        with (
+            NAMED_BY_HASH.replacing(path) as partial,
+            pa.OSFile(str(partial), "wb") as sink,
+            pa.ipc.new_file(sink, schema) as writer,
+        ):
             for chunk in _chunks(rows()):
                 writer.write_batch(pa.RecordBatch.from_pylist(chunk, schema))
 

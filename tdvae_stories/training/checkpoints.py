@@ -10,7 +10,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from tdvae_stories.models.config import ModelConfig
 from tdvae_stories.models.stack_folder import check_trusted
-from tdvae_stories.storage.atomic import replacing
+from tdvae_stories.storage import outputs
 from tdvae_stories.storage.settings import settings_from
 from tdvae_stories.storage.versions import CHECKPOINT
 from tdvae_stories.training.loss_module import LossModule
@@ -20,7 +20,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     """Lightning writes to the temporary folder and moves the file, which across disks is a copy that a kill can cut."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
-        with replacing(Path(path)) as partial, partial.open("wb") as file:
+        with outputs.CHECKPOINT.replacing(Path(path)) as partial, partial.open("wb") as file:
             try:
                 torch.save(checkpoint, file)
             except RuntimeError as error:  # torch's own complaint hides the disk's

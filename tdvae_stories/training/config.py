@@ -107,5 +107,5 @@ def load_config(path: str | Path | None = None, overrides: Sequence[str] = ()) -
     layers = read_layers(path, overrides)
     config = merge_layers(Config, layers)
     named = {key for layer in layers for key in layer.get("overridden", dict(flatten(layer)))}
-    config.overridden = sorted(key for key in named if key.startswith((*PARTS, "scoring", "critic")))
+    config.overridden = sorted(key for key in named if key.startswith((*PARTS, "scoring", "critic", "data.split_seed")))
     return config

@@ -17,14 +17,14 @@ from tdvae_stories.text.formats.corpora import prompts_path
 from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.formats.pairs import LABELS, read_pairs
 from tdvae_stories.text.formats.readers import story_files
-from tdvae_stories.text.splits import SPLITS, HeldOut, split_of
+from tdvae_stories.text.splits import SPLITS, HeldOut, rebalanced, split_of
 from tdvae_stories.training.arrow_cache import MappedRows, cache_path, write_once
 from tdvae_stories.training.config import DataConfig
 
 CorpusSource = Path | list[Story]
 """A file or a folder, or stories in memory."""
 
-_TEXT_RULES_VERSION = 2  # raise it when the normaliser or the splitter changes, to rebuild caches
+_TEXT_RULES_VERSION = 3  # raise it when the normaliser or the splitter changes, to rebuild caches
 _SCHEMA = pa.schema(
     {
         "sentences": pa.list_(pa.string()),
@@ -55,7 +55,7 @@ class Corpus:
         self.path = path
         self._rows = MappedRows(path)
         self.lengths = self._rows.column("length")
-        self._splits = self._rows.column("split")
+        self._splits = np.array(rebalanced(self._rows.column("split").tolist(), self.lengths.tolist()))
 
     def __getitem__(self, row: int) -> Block:
         return Block(*(self._rows.cell(row, name).as_py() for name in ("sentences", "ends_story", "label", "premise")))
@@ -70,13 +70,13 @@ def prepare_stories(source: CorpusSource, config: DataConfig) -> Path:
     """Build the cache unless it is there already, and say where it is."""
     settings = [config.format, config.max_stories, config.block_sentences, list(map(content_hash, config.exclude))]
     path = _path(source, config, settings)
-    write_once(path, _SCHEMA, lambda: _with_training_rows(source, _story_rows(source, config)))
+    write_once(path, _SCHEMA, lambda: _not_empty(source, _story_rows(source, config)))
     return path
 
 
 def prepare_pairs(source: Path, config: DataConfig) -> Path:
     path = _path(source, config, "pairs")
-    write_once(path, _SCHEMA, lambda: _with_training_rows(source, _pair_rows(source, config)))
+    write_once(path, _SCHEMA, lambda: _not_empty(source, _pair_rows(source, config)))
     return path
 
 
@@ -114,18 +114,10 @@ def _pair_rows(source: Path, config: DataConfig) -> Iterator[dict[str, Any]]:
         yield {"sentences": [pair.first, pair.second], "length": 2, "split": split, "label": LABELS.index(pair.label)}
 
 
-def _with_training_rows(source: CorpusSource, rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """A corpus so small that its hashes hold all of it out, such as one book, is trained on whole."""
-    remaining = iter(rows)
-    held_back: list[dict[str, Any]] = []
-    for row in remaining:
-        if row["split"] == 0:
-            yield from chain(held_back, [row], remaining)
-            return
-        held_back.append(row)
-    if not held_back:
+def _not_empty(source: CorpusSource, rows: Iterator[dict[str, Any]]) -> Iterable[dict[str, Any]]:
+    if (first := next(rows, None)) is None:
         raise ValueError(f"the corpus {_name(source)} has nothing to train on: no story of two sentences or more")
-    yield from (row | {"split": 0} for row in held_back)
+    return chain([first], rows)
 
 
 def _path(source: CorpusSource, config: DataConfig, settings: Any) -> Path:

@@ -16,7 +16,7 @@ from tdvae_stories.text.splits import SPLITS
 from tdvae_stories.training.batches import Batch, Mixture, Source
 from tdvae_stories.training.config import Config
 from tdvae_stories.training.corpus import Corpus, CorpusSource, content_hash, prepare_pairs, prepare_stories
-from tdvae_stories.training.loaders import Loader, attached_trainer, held_out_loader, training_loader
+from tdvae_stories.training.loaders import Loader, attached_trainer, filling_caches, held_out_loader, training_loader
 from tdvae_stories.training.module import BATCH_KINDS, StoryModule
 from tdvae_stories.training.text_windows import cut_window
 
@@ -60,9 +60,10 @@ class StoryDataModule(pl.LightningDataModule):
     def train_dataloader(self) -> Loader:
         trainer = attached_trainer(self)
         mixtures = [self._mixture(kind, "train") for kind in self._module.batch_kinds]
-        for mixture in mixtures:
-            for source in mixture.sources:
-                source.fill_cache()
+        with filling_caches(trainer):
+            for mixture in mixtures:
+                for source in mixture.sources:
+                    source.fill_cache()
         story_batches = sum(
             math.ceil(len(rows) / self._story_batch(corpus)) for corpus, rows in self._rows("story", "train")
         )
@@ -84,9 +85,10 @@ class StoryDataModule(pl.LightningDataModule):
         count = self.config.training.validation_batches
         kinds = self._module.batch_kinds if count else []
         makers = []
-        for source, batches in (pair for kind in kinds for pair in self._mixture(kind, split).first(count)):
-            source.fill_cache(batches)
-            makers += [partial(source.batch, number) for number in range(batches)]
+        with filling_caches(attached_trainer(self)):
+            for source, batches in (pair for kind in kinds for pair in self._mixture(kind, split).first(count)):
+                source.fill_cache(batches)
+                makers += [partial(source.batch, number) for number in range(batches)]
         return held_out_loader(attached_trainer(self), makers)
 
     def _rows(self, kind: str, split: str) -> list[tuple[Corpus, np.ndarray]]:

@@ -1,10 +1,16 @@
 """Loaders that give each rank batches of its own, and resume at any batch."""
 
 import math
+import signal
+import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 import pytorch_lightning as pl
+from torch import distributed
 
 
 class Loader:
@@ -56,3 +62,29 @@ def attached_trainer(data: pl.LightningDataModule) -> pl.Trainer:
     if data.trainer is None:
         raise RuntimeError("batches depend on the module and the rank: pass this data module to a Trainer")
     return data.trainer
+
+
+@contextmanager
+def filling_caches(trainer: pl.Trainer) -> Iterator[None]:
+    """Guard work that may take hours before the first step: SIGTERM ends it, and the ranks wait for the slowest."""
+    # The training group gives up after half an hour.
+    patient = distributed.new_group(backend="gloo", timeout=timedelta(days=365)) if trainer.world_size > 1 else None
+    # Lightning's handler only takes a note, which nothing would read until training began.
+    with handling(signal.SIGTERM, lambda number, _: sys.exit(128 + number)):
+        yield
+    if patient:
+        distributed.barrier(patient)
+        distributed.destroy_process_group(patient)
+
+
+@contextmanager
+def handling(number: int, handler: Any) -> Iterator[None]:
+    """Handle a signal within the block. Only the main thread can."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, previous)

@@ -1,9 +1,9 @@
 """What all the Lightning modules share: logging by term, the schedule, guards, and checkpoints that resume exactly."""
 
 import math
+import warnings
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
@@ -12,6 +12,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, distributed, nn
 
+from tdvae_stories.models.precision import inference, seeded_globally
 from tdvae_stories.storage.versions import CHECKPOINT
 from tdvae_stories.training.schedule import Plateau, RateSchedule, rate_factor
 
@@ -30,6 +31,7 @@ class LossModule(pl.LightningModule):
         super().__init__()
         self.plateau = Plateau()
         self._owes_validation = False
+        self._judged_epoch = -1
         self._totals: dict[str, list[float]] = defaultdict(list)
 
     def loss_terms(self, batch: Any) -> dict[str, Tensor]:
@@ -40,12 +42,13 @@ class LossModule(pl.LightningModule):
         with self.seeded(batch.seed):
             return self.loss_terms(batch)
 
-    @contextmanager
-    def seeded(self, seed: int) -> Iterator[None]:
-        """Leaves the caller's generators as they were."""
-        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(seed)
-            yield
+    def seeded(self, seed: int) -> AbstractContextManager[None]:
+        return seeded_globally(seed, self.device)
+
+    def check_weights(self, batch: Any) -> None:
+        """Raise unless the weights give a finite loss. A step's own loss is from before it changed them."""
+        with inference(self), self.trainer.precision_plugin.val_step_context():
+            self._checked_means(self.losses(batch), "nothing was saved")
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         terms = self.losses(batch)
@@ -58,12 +61,19 @@ class LossModule(pl.LightningModule):
 
     @torch.compiler.disable  # Lightning's logging cannot be compiled
     def _log_terms(self, terms: dict[str, Tensor]) -> None:
+        for name, mean in self._checked_means(terms, "no weight was changed").items():
+            self.log(name, mean, prog_bar=True, batch_size=1)
+
+    def _checked_means(self, terms: dict[str, Tensor], outcome: str) -> dict[str, float]:
         values = torch.stack([term.detach().float() for term in terms.values()])
         means = self.trainer.strategy.reduce(values, reduce_op="mean")  # so that all ranks stop together
-        for name, mean in zip(terms, means.tolist(), strict=True):
+        return self._finite(dict(zip(terms, means.tolist(), strict=True)), outcome)
+
+    def _finite(self, means: dict[str, float], outcome: str) -> dict[str, float]:
+        for name, mean in means.items():
             if not math.isfinite(mean):
-                raise FloatingPointError(f"the {name} loss is {mean} at step {self.global_step}; no weight was changed")
-            self.log(name, mean, prog_bar=True, batch_size=1)
+                raise FloatingPointError(f"the {name} loss is {mean} at step {self.global_step}; {outcome}")
+        return means
 
     def predict_step(self, *_: Any, **__: Any) -> None:
         raise TypeError(
@@ -77,11 +87,20 @@ class LossModule(pl.LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         loss = self._log_totals("val")
-        # Lightning also validates when it is stopped in mid-epoch, which a run that went on would not have done.
-        is_cut_short = self.trainer.should_stop and not self.trainer.is_last_batch
-        if loss is not None and self.trainer.state.fn == "fit" and not (self.trainer.sanity_checking or is_cut_short):
-            self.plateau.record(loss)
-            self._follow_plateau()
+        # Only an epoch's end counts. Lightning also validates within one, and when it is stopped.
+        if self.trainer.state.fn == "fit" and self.trainer.is_last_batch and not self.trainer.sanity_checking:
+            self._judged_epoch = self.current_epoch
+            if loss is not None:
+                self.plateau.record(loss)
+                self._follow_plateau()
+            elif self.config.training.patience or self.config.training.schedule == "plateau":
+                warnings.warn("nothing is held out to validate on, so the run cannot tell when to stop", stacklevel=2)
+
+    def on_train_epoch_end(self) -> None:
+        trainer = self.trainer
+        is_due = trainer.enable_validation and (self.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1) == 0
+        if is_due and trainer.is_last_batch and self._judged_epoch != self.current_epoch:
+            self._validate()  # `val_check_interval` does not divide the epoch
 
     def test_step(self, batch: Any, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
@@ -94,10 +113,10 @@ class LossModule(pl.LightningModule):
         ranks = from_all_ranks(self.trainer, dict(self._totals))
         self._totals.clear()
         values = {name: [value for rank in ranks for value in rank.get(name, [])] for name in set().union(*ranks)}
-        means = {name: math.fsum(terms) / len(terms) for name, terms in sorted(values.items())}
+        means = {name: sum(sorted(terms)) / len(terms) for name, terms in sorted(values.items())}
         if not means:
             return None
-        means["loss"] = sum(means.values())
+        means["loss"] = sum(self._finite(means, "the run has diverged").values())
         if "language_model" in means:
             means["perplexity"] = math.exp(min(means["language_model"], 80))
         for name, mean in means.items():
@@ -115,15 +134,17 @@ class LossModule(pl.LightningModule):
         if self._owes_validation:
             # Resuming from an epoch's last batch, Lightning skips that epoch's validation, which the schedule needs.
             self._owes_validation = False
-            self.eval()
-            with torch.no_grad(), self.trainer.precision_plugin.val_step_context():
-                for index, batch in enumerate(
-                    islice(self.trainer.val_dataloaders or [], int(sum(self.trainer.num_val_batches)))
-                ):
-                    self.validation_step(self.transfer_batch_to_device(batch, self.device, 0), index)
-            self.on_validation_epoch_end()
+            self._validate()
         self.train()
         self._follow_plateau()
+
+    def _validate(self) -> None:
+        self.on_validation_epoch_start()
+        batches = islice(self.trainer.val_dataloaders or [], int(sum(self.trainer.num_val_batches)))
+        with inference(self), self.trainer.precision_plugin.val_step_context():
+            for index, batch in enumerate(batches):
+                self.validation_step(self.transfer_batch_to_device(batch, self.device, 0), index)
+            self.on_validation_epoch_end()
 
     @property
     def learning_rate(self) -> float:
@@ -192,6 +213,7 @@ class LossModule(pl.LightningModule):
         version = checkpoint.get("tdvae_stories", {}).get("format_version")
         checkpoint.update(CHECKPOINT.upgraded(checkpoint, version, "the checkpoint"))
         self.plateau = Plateau(**checkpoint["tdvae_stories"]["plateau"])
+        _close_finished_epoch(checkpoint["loops"]["fit_loop"])
         self._owes_validation = checkpoint["tdvae_stories"]["owes_validation"]
         checkpoint["state_dict"].update(self.borrowed_weights())
 
@@ -199,6 +221,19 @@ class LossModule(pl.LightningModule):
         """A frozen base model's weights, which a checkpoint leaves out."""
         stored = self.model.stored_weights()
         return {f"model.{name}": tensor for name, tensor in self.model.state_dict().items() if name not in stored}
+
+
+def _close_finished_epoch(loop: dict[str, Any]) -> None:
+    """Make a checkpoint from an epoch's end stand at the start of the next.
+
+    With `max_steps` set, Lightning would end that epoch a second time, and a later resume would skip a part of one.
+    """
+    batches = loop["epoch_loop.batch_progress"]
+    epochs = loop["epoch_progress"]
+    if batches["is_last_batch"] and epochs["current"]["processed"] > epochs["current"]["completed"]:
+        for count in epochs.values():
+            count["completed"] = count["processed"]
+        batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
 
 
 def from_all_ranks(trainer: pl.Trainer, value: Any) -> list[Any]:

@@ -30,9 +30,9 @@ def story_losses(model: Stack, batch: Batch, parts: Collection[str]) -> dict[str
         if encoder.training:
             encoder.standardise.update(raw)
         # Detached, or the planner would teach the encoder to make every sentence easy to predict.
-        vectors = encoder.standardise(raw.detach())
+        vectors = encoder.standardise(raw.detach()).to(model.backbone.placement)
     elif batch.features:
-        vectors = torch.cat([block["vectors"] for block in batch.features]).to(encoder.standardise.moments)
+        vectors = torch.cat([block["vectors"] for block in batch.features]).to(model.backbone.placement)
     else:
         vectors = model.embed(_sentences(batch))
     if "planner" in parts:

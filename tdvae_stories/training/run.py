@@ -1,16 +1,20 @@
 """A training run in a folder of its own: settings, logs, a checkpoint to resume from, and the model."""
 
 import json
+import math
 import signal
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import pytorch_lightning as pl
 from filelock import FileLock, Timeout
 
+from tdvae_stories.storage import outputs
 from tdvae_stories.storage.settings import flatten, load_settings
 from tdvae_stories.storage.versions import RUN_RECORD
 from tdvae_stories.training.checkpoints import read_checkpoint, stored_config
@@ -18,7 +22,14 @@ from tdvae_stories.training.loss_module import LossModule
 from tdvae_stories.training.run_keeper import RunKeeper
 from tdvae_stories.training.trainer import build_trainer
 
-_MAY_CHANGE_ON_RESUME = ("trainer.", "data.cache_dir", "training.checkpoint_steps", "training.patience", "overridden")
+_MAY_CHANGE_ON_RESUME = (
+    "trainer.",
+    "data.cache_dir",
+    "training.checkpoint_steps",
+    "training.patience",
+    "overridden",
+    "format_version",
+)
 _LOCK = ".lock"
 
 
@@ -45,13 +56,25 @@ def train(
             config = stored
             del content
         module = module_class(config)
+        first_step = keeper.saved_step
         resume_from = None if keeper.saved_step is None else checkpoint
         trainer.fit(module, datamodule=data, ckpt_path=resume_from, weights_only=True)
         if not trainer.global_step:
             raise ValueError("the run took no step, so nothing was saved: see trainer.max_epochs and trainer.max_steps")
+        if trainer.global_step == first_step and trainer.is_global_zero:
+            reason = _why_finished(trainer, module)
+            warnings.warn(f"took no step, because the run had already reached {reason}", stacklevel=2)
         if keeper.keeps_files and not (folder / "model" / "config.json").exists():
             module.model.save_pretrained(folder / "model")
     return {name: float(value) for name, value in trainer.callback_metrics.items()} if trainer.is_global_zero else None
+
+
+def _why_finished(trainer: pl.Trainer, module: LossModule) -> str:
+    if trainer.global_step >= trainer.max_steps >= 0:
+        return f"trainer.max_steps={trainer.max_steps}"
+    if module.plateau.epochs_without_gain >= (module.config.training.patience or math.inf):
+        return f"training.patience={module.config.training.patience}"
+    return f"trainer.max_epochs={trainer.max_epochs}"
 
 
 @contextmanager
@@ -74,14 +97,16 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _check_folder(folder: Path, config: Any, data_hashes: list[str], resume: bool) -> None:
-    names = {path.name for path in folder.iterdir()} - {_LOCK}
+    names = {path.name for path in folder.iterdir() if path.name != _LOCK and path.suffix != ".partial"}
     never_saved = "run.json" in names and names <= {"run.json", "config.yaml", "logs"}
+    if names and not never_saved and not resume:
+        raise ValueError(f"{folder} is not empty: pass --resume to go on with its run, or choose another folder")
+    outputs.RUN_RECORD.check(folder / "run.json")
+    outputs.RUN_SETTINGS.check(folder / "config.yaml")
     if not names or never_saved:
         return
-    if not resume:
-        raise ValueError(f"{folder} is not empty: pass --resume to go on with its run, or choose another folder")
-    if "config.yaml" not in names:
-        raise ValueError(f"{folder} holds no run to resume")
+    if not {"config.yaml", "last.ckpt"} <= names:
+        raise ValueError(f"{folder} holds no run to resume: that needs its config.yaml and its last.ckpt")
     earlier = dict(flatten(asdict(load_settings(type(config), folder / "config.yaml", ()))))
     for key, value in flatten(asdict(config)):
         is_renamed_model = key == "training.start_from" and {value, earlier[key]} == {"tdvae", "tdvae-small"}

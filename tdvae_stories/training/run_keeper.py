@@ -6,13 +6,13 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 from uuid import uuid4
 
 import pytorch_lightning as pl
 from pytorch_lightning.callbacks import Checkpoint
 
-from tdvae_stories.storage.atomic import remove_partials, write_file
+from tdvae_stories.storage import outputs
 from tdvae_stories.storage.settings import settings_as_yaml
 from tdvae_stories.storage.versions import RUN_RECORD
 from tdvae_stories.training.loss_module import LossModule, from_all_ranks
@@ -30,6 +30,7 @@ class RunKeeper(Checkpoint):
         """Whether this rank writes to its folder: the first does, and so does that of each node with its own disk."""
         self._seen_step = self._signal = 0
         self._checkpoint: dict[str, Any] = {}
+        self._batch: Any = None
 
     def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
         if len(steps := set(from_all_ranks(trainer, self.saved_step))) > 1:
@@ -48,12 +49,15 @@ class RunKeeper(Checkpoint):
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self._seen_step, self._started = trainer.global_step, time.monotonic()
+        if trainer.received_sigterm:
+            self._signal = signal.SIGTERM
         # Lightning's own SIGTERM handler broadcasts at once, amid whatever the ranks are exchanging, and can hang them.
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, self._hear)
 
-    def on_train_batch_end(self, trainer: pl.Trainer, *_: Any, **__: Any) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, loss: Any, batch: Any, index: int) -> None:
+        self._batch = batch
         # Only just after the optimiser's step, when no accumulated gradient would be left unsaved.
         has_stepped, self._seen_step = trainer.global_step > self._seen_step, trainer.global_step
         if has_stepped and not trainer.is_last_batch:
@@ -63,6 +67,8 @@ class RunKeeper(Checkpoint):
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         assert isinstance(pl_module, LossModule)
         is_worse = self._config.training.patience is not None and pl_module.plateau.epochs_without_gain > 0
+        if self._batch:
+            pl_module.check_weights(self._batch)
         if self.keeps_files and not is_worse:
             pl_module.model.save_pretrained(self._folder / "model")
         # Lightning also ends an epoch that is cut short, and a checkpoint from here would count it as done.
@@ -80,10 +86,10 @@ class RunKeeper(Checkpoint):
 
     def _take_folder(self, start: str) -> None:
         self.keeps_files = True
-        remove_partials(self._folder / "last.ckpt")
+        outputs.remove_partials(self._folder / "last.ckpt", older_than=0)  # the run has the folder to itself
         record = {"format_version": RUN_RECORD.version, "data": self._data_hashes, "start": start}
-        write_file(self._folder / "run.json", json.dumps(record, indent=1))
-        write_file(self._folder / "config.yaml", settings_as_yaml(self._config))
+        outputs.RUN_RECORD.write(self._folder / "run.json", json.dumps(record, indent=1))
+        outputs.RUN_SETTINGS.write(self._folder / "config.yaml", settings_as_yaml(self._config))
 
     def _hear(self, number: int, _: Any) -> None:
         if number == self._signal == signal.SIGINT:  # a second Ctrl-C does not wait for the step
@@ -95,6 +101,8 @@ class RunKeeper(Checkpoint):
         is_late = self.seconds_allowed is not None and time.monotonic() - self._started >= self.seconds_allowed
         heard, is_late = map(max, zip(*from_all_ranks(trainer, (self._signal, is_late)), strict=True))
         if is_due or heard or is_late:
+            if not trainer.is_last_batch:  # an epoch's end has checked them
+                cast(LossModule, trainer.lightning_module).check_weights(self._batch)
             self._save(trainer)
         if heard:
             self._leave(trainer, heard)

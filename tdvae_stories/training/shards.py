@@ -24,7 +24,7 @@ Blocks = list[list[str]]
 
 _SCHEMA = pa.schema({"tensors": pa.large_binary()})
 _SHARD_SENTENCES = 2000
-_OPEN_SHARDS = 500  # each holds a file descriptor
+_open_shard = lru_cache(64)(MappedRows)  # for the whole process, since each holds a file descriptor
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,10 @@ class Shards:
             for path, shard in track([pair for pair in shards if not pair[0].exists()], f"Computing {feature.name}"):
                 write_once(path, _SCHEMA, partial(packed, shard), wait)
         self._places = {row: (path, place) for path, shard in shards for place, row in enumerate(shard)}
-        self._open = lru_cache(_OPEN_SHARDS)(MappedRows)
 
     def __getitem__(self, row: int) -> Tensors:
         path, place = self._places[row]
-        return read_tensors(self._open(path), place)
+        return read_tensors(_open_shard(path), place)
 
 
 def read_tensors(shard: MappedRows, place: int) -> Tensors:

@@ -34,7 +34,12 @@ def starting_model(config: Config) -> tuple[StoryModel, Config]:
         model = StoryModel(config)
     else:
         saved = stack_folder.load(StoryModel, config.training.start_from, trusted=config.outside_classes)
+        if (
+            seed := saved.config.provenance.split_seed
+        ) != config.data.split_seed and "data.split_seed" not in config.overridden:
+            raise ValueError(f"{config.training.start_from} held other stories out: pass data.split_seed={seed}")
         model, kept = _continued(saved, replace(config, **vars(_over(saved.config, config))))
+    model.config.provenance.split_seed = config.data.split_seed
     if model.memory is not None and "memory" not in kept:
         model.memory.imitate(model.backbone.lm.eval(), model.backbone.tokenizer.eos_token_id)
     if model.critic is not None and "critic" not in kept:

@@ -1,5 +1,6 @@
 """Build the command's Lightning `Trainer` from the `trainer` section of the settings."""
 
+import re
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -23,6 +24,8 @@ def build_trainer(settings: dict[str, Any], folder: Path, keeper: RunKeeper) -> 
             raise ValueError(f"unknown setting trainer.{name}: Lightning's Trainer has no such argument")
         if not _is_of_type(value, types[name]):
             raise ValueError(f"bad setting trainer.{name}: Lightning's Trainer does not take {value!r} there")
+    if re.search("spawn|fork|notebook", str(settings.get("strategy"))):
+        raise ValueError(f"trainer.strategy={settings['strategy']} trains in copies of the command: use ddp")
     # Lightning would take every GPU, which multiplies the batch, or a Mac's, which is untested.
     defaults: dict[str, Any] = {"accelerator": "cuda" if torch.cuda.is_available() else "cpu", "devices": 1}
     defaults |= {"default_root_dir": folder, "logger": CSVLogger(folder, name="logs"), "log_every_n_steps": 1}

@@ -1,4 +1,5 @@
 import json
+import weakref
 from collections import Counter
 
 import pytest
@@ -7,6 +8,7 @@ import torch
 from pytorch_lightning import Callback
 
 from tdvae_stories import StoryDataModule, StoryModule, read_stories
+from tdvae_stories.text import Story
 from tdvae_stories.training import corpus as corpus_module
 from tdvae_stories.training import shards
 from tdvae_stories.training.batches import Mixture, Source
@@ -26,7 +28,7 @@ def test_a_book_is_cut_into_blocks_that_lose_nothing(prepare, tmp_path):
     (tmp_path / "book.txt").write_text(" ".join(tiny.sentences(0, 701)))
     for seed in range(12):  # some of these would hold the only story out
         corpus = Corpus(prepare(tmp_path / "book.txt", block_sentences=10, split_seed=seed))
-        assert len(corpus.rows("train")) == 71
+        assert len(corpus.rows("train")) + len(corpus.rows("validation")) == 71
     blocks = [corpus[row] for row in range(71)]
     assert [line for block in blocks for line in block.sentences] == tiny.sentences(0, 701)
     assert [block.ends_story for block in blocks] == [False] * 70 + [True] and corpus.lengths.max() == 10
@@ -114,3 +116,43 @@ def test_a_larger_sample_reuses_the_shards_of_a_smaller_one(prepare, corpus, mon
     cached = shards.Shards(blocks, larger, shards.Feature("lengths", 0, compute))
     assert sorted(larger) == blocks.rows("train").tolist() and len(larger) <= len(computed) < len(larger) + 8
     assert [cached[row]["length"] for row in larger] == blocks.lengths[larger].tolist()
+
+
+def test_excluded_stories_of_short_sentences_are_left_out_and_chance_overlaps_are_not(prepare, tmp_path):
+    def write(name, stories):
+        (tmp_path / name).write_text("\n".join(json.dumps({"sentences": story}) for story in stories))
+        return tmp_path / name
+
+    story = ["Pia had a red kite.", "She took it to the hill.", "The wind was strong.", "It flew high.", "She laughed."]
+    reporting = write("reporting.jsonl", [story, ["Al ran.", "Al fell."], ["Yes.", "No.", "Why?", "It was a lie."]])
+    copies = [story, [*story[:4], "It tore."], ["Al ran.", "Al fell."]]
+    others = [["Yes.", "No.", "Why?", "She laughed.", "It flew high."], ["Al ran.", "Al won."]]
+    corpus = Corpus(prepare(write("stories.jsonl", copies + others), exclude=[str(reporting)]))
+    assert [corpus[row].sentences for row in range(len(corpus.lengths))] == others
+
+
+@pytest.mark.parametrize(
+    "stories",
+    [
+        [Story(tiny.sentences(0, 700)), Story(["A note.", "To myself."])],
+        [Story(tiny.sentences(seed, 20), "One prompt") for seed in range(30)],
+    ],
+    ids=["a novel and a note", "one prompt"],
+)
+def test_most_of_any_corpus_trains_and_some_validates(stories, prepare):
+    for seed in range(25):
+        corpus = Corpus(prepare(stories, split_seed=seed))
+        train, validation = (corpus.lengths[corpus.rows(split)].sum() for split in ("train", "validation"))
+        assert train > 0.7 * corpus.lengths.sum() and validation > 0.05 * corpus.lengths.sum()
+
+
+def test_many_corpora_share_a_few_open_files(prepare, corpus, monkeypatch):
+    monkeypatch.setattr(shards, "_SHARD_SENTENCES", 4)
+    blocks, opened = Corpus(prepare(corpus)), weakref.WeakSet()
+    open_file = shards.MappedRows.__init__
+    monkeypatch.setattr(shards.MappedRows, "__init__", lambda self, path: opened.add(self) or open_file(self, path))
+    rows = blocks.rows("train")
+    features = [shards.Feature("ones", name, lambda stories: [{"one": torch.ones(1)}] * len(stories)) for name in "abc"]
+    caches = [shards.Shards(blocks, rows, feature) for feature in features]
+    assert sum(cache[row]["one"] for cache in caches for row in rows) == 3 * len(rows) > 100
+    assert len(opened) <= 64

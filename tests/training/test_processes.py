@@ -118,15 +118,17 @@ def test_two_ranks_train_flashbacks_and_resume_to_the_same_weights(bart, storyli
         tiny.assert_same_weights(torch.load(path), torch.load(whole / "weights-0.pt"))
 
 
-def on_two_nodes(root, gpt2, corpus, kills=(None, None)):
+def on_two_nodes(root, gpt2, corpus, kills=(None, None), recipe=RECIPE, variables=({}, {})):
     """Each has a folder and a cache of its own."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         cluster = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
-    arguments = ["train", corpus, *tiny.settings(gpt2, *RECIPE, *RUN, "trainer.num_nodes=2", "trainer.strategy=ddp")]
+    arguments = ["train", corpus, *tiny.settings(gpt2, *RUN, *recipe, "trainer.num_nodes=2", "trainer.strategy=ddp")]
     with ThreadPoolExecutor(2) as pool:
         runs = [
-            pool.submit(launch, root / str(node), arguments, kills[node], NODE_RANK=str(node), **cluster)
+            pool.submit(
+                launch, root / str(node), arguments, kills[node], NODE_RANK=str(node), **cluster, **variables[node]
+            )
             for node in (0, 1)
         ]
         return [run.result() for run in runs]
@@ -146,3 +148,14 @@ def test_two_nodes_without_a_shared_disk_resume_after_one_is_killed(whole_run, g
         tiny.assert_same_weights(
             StoryModel.from_pretrained(tmp_path / node / "run" / "model").stored_weights(), expected
         )
+
+
+def test_sigterm_stops_a_run_that_is_caching_features(gpt2, corpus, tmp_path):
+    stopped = launch(tmp_path, ["train", corpus, *tiny.settings(gpt2, *RUN)], kill="SIGTERM:-2")
+    assert stopped.returncode == 143 and not list((tmp_path / "cache").glob("states-*.arrow"))
+
+
+def test_a_node_waits_for_another_whose_cache_is_cold(gpt2, corpus, tmp_path):
+    slow_second_node = [{"TIMEOUT_SECONDS": "4"}, {"TIMEOUT_SECONDS": "4", "SHARD_SECONDS": "6"}]
+    on_two_nodes(tmp_path, gpt2, corpus, recipe=["training.validation_batches=0"], variables=slow_second_node)
+    assert (tmp_path / "0" / "run" / "model" / "config.json").exists()

@@ -10,8 +10,9 @@ import torch
 from filelock import FileLock
 from pytorch_lightning.callbacks import ModelCheckpoint
 
-from tdvae_stories import StoryDataModule, StoryModel, StoryModule
-from tdvae_stories.training import checkpoints, losses, run
+from tdvae_stories import StoryDataModule, StoryModel, StoryModule, read_stories
+from tdvae_stories.text.splits import split_of
+from tdvae_stories.training import calibration, checkpoints, losses, run
 from tdvae_stories.training.config import Config
 
 QUIET = ("trainer.accelerator=cpu", "trainer.enable_progress_bar=false", "training.batches_per_epoch=4")
@@ -48,7 +49,8 @@ def test_an_earlier_run_is_not_overwritten(train, tmp_path):
         train(tmp_path)
     with pytest.raises(ValueError, match=r"planner\.kind=lstm"):
         train(tmp_path, "planner.kind=lstm", resume=True)
-    train(tmp_path, resume=True)
+    with pytest.warns(UserWarning, match="took no step"):
+        train(tmp_path, resume=True)
     tiny.assert_same_weights(weights(tmp_path), before)
 
 
@@ -91,6 +93,7 @@ def test_a_nan_names_its_term_and_the_run_resumes_from_the_last_good_step(bad_st
     assert states[0] == states[1] and states[0]["plateau"]["halvings"] > 0
 
 
+@pytest.mark.filterwarnings("ignore:Be aware that when using")
 def test_lightnings_own_checkpoints_resume_exactly(gpt2, corpus, tmp_path):
     config = tiny.config(
         gpt2, "training.batches_per_epoch=4", "training.schedule=plateau", "training.learning_rate=0.3"
@@ -143,7 +146,8 @@ def test_a_finished_run_writes_its_model_again_and_one_without_a_step_says_so(tr
     train(tmp_path / "run")
     expected = StoryModel.from_pretrained(tmp_path / "run" / "model").score(STORY)
     shutil.rmtree(tmp_path / "run" / "model")
-    train(tmp_path / "run", resume=True)
+    with pytest.warns(UserWarning, match="took no step"):
+        train(tmp_path / "run", resume=True)
     assert StoryModel.from_pretrained(tmp_path / "run" / "model").score(STORY) == expected
     with pytest.raises(ValueError, match="nothing was saved"):
         train(tmp_path / "other", "trainer.max_epochs=0")
@@ -184,3 +188,72 @@ def test_exporting_imports_no_code_unasked(train, tmp_path):
         checkpoints.export(*arguments)
     checkpoints.export(*arguments, half=True, trusted=True)
     assert StoryModel.from_pretrained(tmp_path / "model", trust_planner_code=True).score(STORY).misfit
+
+
+def test_resuming_without_a_checkpoint_leaves_the_trained_model_alone(train, tmp_path):
+    train(tmp_path)
+    (tmp_path / "last.ckpt").unlink()
+    before = StoryModel.from_pretrained(tmp_path / "model").stored_weights()
+    with pytest.raises(ValueError, match=r"last\.ckpt"):
+        train(tmp_path, "trainer.max_epochs=1", resume=True)
+    tiny.assert_same_weights(StoryModel.from_pretrained(tmp_path / "model").stored_weights(), before)
+
+
+@pytest.mark.parametrize("ending", ["trainer.max_steps=1", "training.batches_per_epoch=1"])
+@pytest.mark.parametrize("validation_batches", [0, 3])
+def test_weights_that_the_last_step_ruined_are_not_saved(ending, validation_batches, train, tmp_path):
+    recipe = ("training.learning_rate=1e30", "training.warmup_steps=0", "trainer.max_epochs=1", ending)
+    with pytest.raises(FloatingPointError):
+        train(tmp_path, *recipe, f"training.validation_batches={validation_batches}")
+    assert not (tmp_path / "model").exists() and not (tmp_path / "last.ckpt").exists()
+
+
+@pytest.mark.parametrize("interval", [2, 3])
+def test_checks_within_an_epoch_change_nothing_and_resume_exactly(interval, train, tmp_path):
+    recipe = ("training.schedule=plateau", "training.learning_rate=0.3", "training.patience=2", "trainer.max_epochs=5")
+    checks = f"trainer.val_check_interval={interval}"
+    train(tmp_path / "plain", *recipe, "training.warmup_steps=0")
+    for step in (2, 3, 4, 6, -1):
+        stop = f"trainer.max_steps={step}"
+        train(tmp_path / "checked", *recipe, "training.warmup_steps=0", checks, stop, resume=True)
+    tiny.assert_same_weights(weights(tmp_path / "checked"), weights(tmp_path / "plain"))
+    checked, plain = (torch.load(tmp_path / name / "last.ckpt")["tdvae_stories"] for name in ("checked", "plain"))
+    assert checked == plain and plain["plateau"]["halvings"] > 0
+
+
+def test_a_strategy_that_spawns_is_refused_at_once(train, tmp_path):
+    with pytest.raises(ValueError, match="use ddp"):
+        train(tmp_path / "run", "trainer.strategy=ddp_spawn")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_resumed_run_that_takes_no_step_says_why(cli, gpt2, corpus):
+    cli("train", corpus, *tiny.settings(gpt2, *QUIET, "trainer.max_steps=2"), "-o", "run")
+    with pytest.warns(UserWarning, match=r"took no step.*trainer\.max_steps=2"):
+        assert "Saved" not in cli("train", corpus, "-o", "run", "--resume")
+
+
+@pytest.mark.parametrize("tuning", ["full", "lora"])
+@pytest.mark.xfail(strict=True, reason="a checkpoint does not yet describe its language model")
+def test_a_checkpoint_opens_from_another_folder(tuning, train, cli, gpt2, corpus, tmp_path, monkeypatch):
+    shutil.copytree(gpt2, tmp_path / "base")
+    train(tmp_path / "run", "backbone.name=base", f"backbone.tuning={tuning}")
+    if tuning == "full":
+        shutil.rmtree(tmp_path / "base")
+    monkeypatch.chdir(tmp_path / "run")
+    cli("export", "last.ckpt", "exported")
+    expected = StoryModel.from_pretrained("model").score(STORY)
+    assert StoryModel.from_pretrained("exported").score(STORY) == expected
+    assert StoryModule.load_from_checkpoint("last.ckpt", weights_only=True).model.score(STORY) == expected
+    cli("train", corpus, "-o", ".", "--resume", "trainer.max_epochs=4")
+
+
+def test_held_out_stories_are_those_of_the_models_own_split(train, cli, corpus, tmp_path, monkeypatch):
+    train(tmp_path / "run", "data.split_seed=3")
+    seen = []
+    monkeypatch.setattr(calibration, "calibrate_planner", lambda model, stories: seen.extend(stories))
+    cli("calibrate", "run/model", corpus, "-o", "calibrated")
+    held_out = [story.sentences for story in read_stories(corpus) if split_of(story, 3) == "validation"]
+    assert sorted(seen) == sorted(story for story in held_out if len(story) >= 5) != []
+    with pytest.raises(ValueError, match=r"data\.split_seed=3"):
+        train(tmp_path / "next", "training.start_from=run/model")

@@ -114,6 +114,7 @@ def test_cached_states_train_like_fresh_ones(fit):
     assert cached == pytest.approx(fresh, abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:the planner starts afresh")
 def test_stages_share_one_encoder(fit, tmp_path):
     first, metrics = fit("training.parts=[encoder]", "encoder.feedforward_ratio=3")
     assert "contrastive" not in metrics
@@ -256,6 +257,7 @@ def test_the_rate_monitor_reports_the_rates_that_are_used(fit, tmp_path):
     assert used.rates[0][0] < used.rates[3][0] > used.rates[-1][0] and used.rates[0][1] < used.rates[0][0]
 
 
+@pytest.mark.filterwarnings("ignore:SWA is currently only")
 def test_weight_averaging_trains_at_its_own_rate(fit):
     used, averaging = RatesUsed(), StochasticWeightAveraging(0.0123, swa_epoch_start=2, annealing_epochs=1)
     fit(callbacks=[averaging, used], max_epochs=4, limit_train_batches=2)
@@ -289,6 +291,7 @@ def test_predicting_points_to_the_model(gpt2):
         tiny.trainer().predict(StoryModule(tiny.config(gpt2)), [0])
 
 
+@pytest.mark.filterwarnings("ignore:The .grad attribute")
 def test_a_compiled_module_trains(gpt2, corpus):
     config, trainer = (
         tiny.config(gpt2, "planner.kind=lstm", "training.parts=[planner]"),
