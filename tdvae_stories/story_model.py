@@ -6,7 +6,6 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from torch import Tensor
 
 from tdvae_stories.generation.continuation import Continuation
@@ -18,7 +17,7 @@ from tdvae_stories.generation.writers.pool import WriterPool, WriterSource
 from tdvae_stories.models import stack_folder
 from tdvae_stories.models.backbone import Backbone
 from tdvae_stories.models.config import ModelConfig
-from tdvae_stories.models.precision import check_precision, inference
+from tdvae_stories.models.precision import check_precision, checked_finite, inference
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.scoring import Report
 from tdvae_stories.scoring.ranking import Ranker, RankingSettings
@@ -79,11 +78,8 @@ class StoryModel(Stack):
         with inference(self):
             beliefs, state = self.planner.observe(self.embed(as_story(text).sentences)[None])
             if samples is None:
-                return self.planner.plan(beliefs[:, -1], state, steps)[0]
-            start = seeded(seed).initial_seed()
-            with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-                torch.manual_seed(start)
-                return self.planner.rollout(beliefs[:, -1].expand(count, -1), steps)
+                return checked_finite(self.planner.plan(beliefs[:, -1], state, steps)[0])
+            return checked_finite(self.planner.rollout(beliefs[:, -1].expand(count, -1), steps, seeded(seed)))
 
     def score(self, text: Text, *, critic: bool = True, threshold: float | None = None) -> Report:
         """Find the sentences that do not fit, and say how coherent the whole is.

@@ -1,3 +1,4 @@
+import shutil
 import sys
 import warnings
 from pathlib import Path
@@ -28,7 +29,11 @@ def _seeded():
 
 @pytest.fixture(scope="session")
 def gpt2(tmp_path_factory):
-    return tiny.write_gpt2(tmp_path_factory.mktemp("tiny") / "gpt2")
+    """Stored, because training it afresh would give each processor a model of its own."""
+    folder = shutil.copytree(Path(__file__).parent / "releases/v1/gpt2", tmp_path_factory.mktemp("tiny") / "gpt2")
+    config = folder / "config.json"
+    config.write_text(config.read_text().replace('_pdrop": 0.0', '_pdrop": 0.1'))
+    return folder
 
 
 @pytest.fixture(scope="session")

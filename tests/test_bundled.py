@@ -82,3 +82,12 @@ def size(layer):
 )
 def test_the_weights_stay_small(models, limit):
     assert 1e6 < sum(path.stat().st_size for name in models for path in BUNDLED.glob(f"{name}/*")) < limit
+
+
+def test_the_default_models_scores_are_pinned():
+    """They change only with its weights."""
+    model = StoryModel.from_pretrained(precision="float32")
+    report = model.score(STORY)
+    misfit = [-3.458, -0.263, 1.353, -0.954, -2.055, 1.562, 9.124, 2.175, -0.649, -0.991, -2.063, -1.81]
+    assert [*report.misfit, report.coherence] == pytest.approx([*misfit, -0.052], abs=0.005)
+    assert model.rank(STORY[:4], STORY[3:8]) == pytest.approx([-16.797, 8.195, 4.592, 0.313, 4.878], abs=0.005)

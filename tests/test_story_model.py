@@ -1,4 +1,5 @@
 import math
+import platform
 from contextlib import nullcontext
 
 import numpy as np
@@ -125,6 +126,8 @@ def test_a_faster_precision_is_near_and_saves_the_original_weights(precision, bu
     model = build("backbone.tuning=full", "critic.enabled=true")
     model.save_pretrained(tmp_path)
     fast = StoryModel.from_pretrained(tmp_path, precision=precision)
+    has_kernel = platform.machine() == "x86_64" if precision == "int8" else torch.cpu._is_avx512_bf16_supported()
+    assert fast.backbone.precision == precision or not has_kernel
     assert fast.score(STORY).misfit == pytest.approx(model.score(STORY).misfit, abs=0.05)
     assert (fast.score(STORY) != model.score(STORY)) == (fast.backbone.precision == precision)
     assert fast.generate(STORY, 1, seed=0).sentences

@@ -94,7 +94,8 @@ def _answer(asker: Asker, scorer: Any, text: Story | list[str] | None) -> Answer
         kinds = {finding.index: finding.kind for finding in report.findings}
         return [(misfit, kinds.get(index)) for index, misfit in enumerate(report.misfit)]
 
-    return asker.remembered([sentences], ask) if sentences else []
+    layout = [text.headings, text.scene_starts] if isinstance(text, Story) else []
+    return asker.remembered([sentences, *layout], ask) if sentences else []
 
 
 def _flagged_above(edge: float, answer: Answer) -> Answer:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from tdvae_stories.storage import outputs
 from tdvae_stories.storage.versions import JOURNAL
 
 
@@ -16,6 +17,7 @@ class Journal:
         self._path = None if folder is None else Path(folder) / f"{name}.jsonl"
         self._values: dict[str, Any] = {}
         if self._path and self._path.exists():
+            outputs.JOURNAL.check(self._path)
             self._load(self._path)
 
     def get(self, key: Any, compute: Callable[[], Any]) -> Any:

@@ -112,7 +112,7 @@ class CriticRow:
     def __init__(self, scorer: CachingScorer) -> None:
         if scorer.model.critic is None:
             raise ValueError("this model has no critic")
-        parts = scorer.model.fingerprint(("backbone", "encoder", "planner", "critic"))
+        parts = scorer.model.fingerprint(("backbone", "encoder", "planner", "critic", "scoring"))
         self._scorer, self.fingerprint = scorer, f"{type(scorer).__name__} {parts} {RULES_VERSION}"
 
     def score(self, sentences: list[str] | Story) -> Report:
@@ -125,7 +125,11 @@ class LossRow:
     def __init__(self, scorer: CachingScorer) -> None:
         if (critic := scorer.model.critic) is None:
             raise ValueError("this model has no critic")
-        self._scorer, self._critic, self.fingerprint = scorer, critic, f"loss {scorer.model.fingerprint(['backbone'])}"
+        self._scorer, self._critic, self.fingerprint = (
+            scorer,
+            critic,
+            f"loss {scorer.model.fingerprint(['backbone'])} {RULES_VERSION}",
+        )
 
     def score(self, sentences: list[str] | Story) -> Report:
         sentences = as_story(sentences).sentences

@@ -8,7 +8,7 @@ from typing import Any
 
 from tdvae_stories.evaluation.metrics import MeanWithInterval
 from tdvae_stories.report.tables import csv_table, latex_table, markdown_table
-from tdvae_stories.storage.atomic import write_file
+from tdvae_stories.storage.outputs import TABLES, check_tables
 
 Estimate = dict[str, Any]
 """`mean`, its 95% `interval` or None, and the `count` of stories."""
@@ -38,9 +38,13 @@ class Tables:
                 for column, cell in cells.items():
                     interval = cell["interval"] or ["", ""]
                     lines.append([row, minus, *column.split("/", 1), cell["mean"], *interval, cell["count"]])
-        files = {"tex": "\n\n".join(map(latex_table, self._grids())) + "\n", "csv": csv_table(lines)}
+        files = {
+            "tex": "% tdvae_stories\n" + "\n\n".join(map(latex_table, self._grids())) + "\n",
+            "csv": csv_table(lines),
+        }
+        check_tables(stem)
         for suffix, content in (files | {"json": json.dumps(self.to_dict(), indent=1) + "\n"}).items():
-            write_file(stem.with_name(f"{stem.name}.{suffix}"), content)
+            TABLES[suffix].write(stem.with_name(f"{stem.name}.{suffix}"), content)
 
     def __str__(self) -> str:
         """Markdown tables, one a task. Each cell is a mean and half the width of its 95% interval."""

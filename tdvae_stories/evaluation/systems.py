@@ -11,8 +11,9 @@ from tdvae_stories.evaluation.generation import System
 from tdvae_stories.evaluation.language_model import LanguageModel
 from tdvae_stories.generation.gap import Gap
 from tdvae_stories.generation.settings import search_settings
-from tdvae_stories.models.causal_lm import encode_texts
+from tdvae_stories.models.causal_lm import encode_texts, window_size
 from tdvae_stories.models.inference_copy import inference_copy
+from tdvae_stories.models.precision import seeded_globally
 from tdvae_stories.scoring import RULES_VERSION
 from tdvae_stories.storage.base_models import BaseModel, load_model, revision_of
 from tdvae_stories.story_model import StoryModel
@@ -51,9 +52,25 @@ class ModelSystem:
 class UntunedSystem(LanguageModel):
     """What a user would try first: transformers' `generate` at a cool temperature, cut into sentences."""
 
-    def __init__(self, name: str, device: str, precision: str) -> None:
-        super().__init__(name, device)
-        self._precision, self.fingerprint = precision, f"untuned {self.fingerprint} {precision}"
+    def __init__(
+        self,
+        device: str,
+        precision: str,
+        writer: str,
+        temperature: float = 0.75,
+        top_p: float = 0.925,
+        top_k: int = 50,  # transformers' own default
+        no_repeat: int = 4,
+    ) -> None:
+        super().__init__(writer, device)
+        self._precision = precision
+        self._options = {
+            "temperature": float(temperature),
+            "top_p": top_p,
+            "top_k": top_k,
+            "no_repeat_ngram_size": no_repeat,
+        }
+        self.fingerprint = f"untuned {self.fingerprint} {precision} {self._options}"
 
     @cached_property
     def model(self) -> BaseModel:
@@ -64,18 +81,19 @@ class UntunedSystem(LanguageModel):
 
     def _continue(self, story: list[str], count: int, seed: int) -> list[str]:
         longest, end = count * _TOKENS_A_SENTENCE, self.tokenizer.eos_token_id
-        room = self.model.config.max_position_embeddings - longest
+        room = window_size(self.model) - longest
         prompt = torch.tensor(encode_texts(self.tokenizer, [" ".join(story)]), device=self._device)[:, -room:]
 
         def sentences(tokens: torch.Tensor) -> list[str]:
             return split_sentences(self.tokenizer.decode(tokens[0, prompt.shape[1] :], skip_special_tokens=True))
 
-        with torch.random.fork_rng():
-            torch.manual_seed(seed)
+        with seeded_globally(seed, prompt.device):
             output = self.model.generate(
                 prompt,
                 attention_mask=torch.ones_like(prompt),
-                **{"do_sample": True, "temperature": 0.75, "top_p": 0.925, "no_repeat_ngram_size": 4},
+                do_sample=True,
+                return_dict_in_generate=False,
+                **self._options,
                 **{"max_new_tokens": longest, "suppress_tokens": [end], "pad_token_id": end},
                 stopping_criteria=[lambda tokens, _, **__: tokens.new_tensor([len(sentences(tokens)) > count]).bool()],
             )
@@ -100,7 +118,9 @@ def standard_systems(names: Sequence[str], model: StoryModel) -> dict[str, Syste
 def _system(name: str, model: StoryModel, settings: dict[str, Any]) -> System | None:
     backbone = model.config.backbone
     if name == "untuned":
-        return UntunedSystem(settings.get("writer", backbone.name), str(model.device), backbone.precision)
+        return UntunedSystem(str(model.device), backbone.precision, **{"writer": backbone.name} | settings)
+    if name == "gold" and settings:
+        raise TypeError("the author's own text takes no settings")
     if name == "lstm":
         model = StoryModel.from_pretrained("lstm", precision=backbone.precision).to(model.device)
     return None if name == "gold" else ModelSystem(model, **settings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -96,8 +97,8 @@ class FlashbackModel(PlanAndWrite):
         varied = Decoding(settings.beam, temperature, settings.story_temperature)
         seeds = torch.randint(2**62, (best_of - 1,), generator=seeded(seed)).tolist()
         stories += self.fulfil([request] * len(seeds), seeds, varied)
-        labeller = labeller or TemporalLabeller.from_pretrained().to(self.device)
-        return best_story(stories, labeller, planner or StoryModel.from_pretrained().to(self.device))
+        labeller = labeller or self._bundled(TemporalLabeller)
+        return best_story(stories, labeller, planner or self._bundled(StoryModel))
 
     def generate_many(
         self,
@@ -127,6 +128,16 @@ class FlashbackModel(PlanAndWrite):
             written = self.write(batch, plans, beam=settings.beam, temperature=settings.story_temperature, **options)
             stories += map(self._story, batch, plans, written)
         return stories
+
+    def _bundled(self, kind: Any) -> Any:
+        if kind not in self._judges:
+            self._judges[kind] = kind.from_pretrained()
+        return self._judges[kind].to(self.device)
+
+    @cached_property
+    def _judges(self) -> dict[type, Any]:
+        """The bundled models that `best_of` has loaded. In a dict, they are no part of this module."""
+        return {}
 
     def _story(self, request: Request, plan: Tokens, written: Tokens) -> FlashbackStory:
         sentences = [closed((split_sentences(piece) or [piece])[0]) for piece in self.spelling.pieces(written)]

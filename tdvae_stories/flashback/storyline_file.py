@@ -10,7 +10,7 @@ from typing import Any
 from tdvae_stories.flashback.spelling import Request
 from tdvae_stories.flashback.temporal.labeller import Labeller, find_storylines
 from tdvae_stories.flashback.temporal.storyline import Event, Storyline
-from tdvae_stories.storage.atomic import replacing
+from tdvae_stories.storage.outputs import STORYLINES
 from tdvae_stories.storage.versions import STORYLINE
 from tdvae_stories.text import Story
 from tdvae_stories.text.formats.files import TextFile
@@ -80,7 +80,7 @@ def _parts(story: Story, first: int | None, span: int | None) -> list[tuple[list
 def write_storylines(stories: Iterable[PlannedStory], path: Path) -> int:
     """Returns how many it wrote."""
     count = 0
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+    with STORYLINES.replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         for count, story in enumerate(stories, 1):  # noqa: B007
             print(json.dumps(story.to_record(), ensure_ascii=False), file=file)
         if not count:

@@ -1,6 +1,6 @@
 """Tokenise for any Hugging Face causal model, and ask how likely it finds a text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -27,9 +27,11 @@ def start_token(tokenizer: Tokenizer) -> int:
     return tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
 
 
-def window_size(model: BaseModel) -> int:
-    limits = (getattr(model.config, name, None) for name in ("max_position_embeddings", "sliding_window"))
-    return min([_LONGEST_WINDOW, *filter(None, limits)])
+def window_size(model: BaseModel, is_hooked: bool = False) -> int:
+    """The most tokens to give the model. Hooked attention never slides, so a sliding window limits only that."""
+    config = model.config.get_text_config()
+    names = ["max_position_embeddings", "sliding_window"] if is_hooked else ["max_position_embeddings"]
+    return min([_LONGEST_WINDOW, *filter(None, (getattr(config, name, None) for name in names))])
 
 
 def token_log_probs(model: BaseModel, prefixes: Sequence[Tokens], targets: Sequence[Tokens]) -> list[Tensor]:
@@ -54,8 +56,16 @@ def token_log_probs(model: BaseModel, prefixes: Sequence[Tokens], targets: Seque
 
 def gpt2_log_probs(gpt2: BaseModel, hidden: Tensor, labels: Tensor) -> Tensor:
     """GPT-2's last states [T, H] and the tokens [T] that follow them -> log p [T]."""
-    weight = gpt2.lm_head.weight
-    # Its logits share an offset near -100, where 16 bits are too coarse. Taking it away changes no probability.
-    is_coarse = weight.dtype.itemsize < 4 or torch.is_autocast_enabled(hidden.device.type)
-    logits = hidden @ (weight - weight.mean(0)).T if is_coarse else gpt2.lm_head(hidden)
-    return -nn.functional.cross_entropy(logits.float(), labels, reduction="none")
+    return -nn.functional.cross_entropy(output_layer(gpt2)(hidden), labels, reduction="none")
+
+
+def output_layer(model: BaseModel) -> Callable[[Tensor], Tensor]:
+    """Return the function from last states to float32 logits, up to a constant in each row.
+
+    GPT-2's logits share an offset near -100, where 16 bits are too coarse. Taking it away changes no probability.
+    """
+    head = model.get_output_embeddings()
+    if type(head) is nn.Linear and (head.weight.dtype.itemsize < 4 or torch.is_autocast_enabled(model.device.type)):
+        centred = head.weight - head.weight.mean(0)
+        return lambda hidden: nn.functional.linear(hidden, centred, head.bias).float()
+    return lambda hidden: head(hidden).float()

@@ -43,6 +43,14 @@ class ScoringConfig:
 
 
 @dataclass
+class Provenance:
+    """What a model records of its training. Training fills it in."""
+
+    split_seed: int = 0
+    """The `data.split_seed` that it was trained with, which says which stories it has not seen."""
+
+
+@dataclass
 class ModelConfig:
     backbone: BackboneConfig = field(default_factory=BackboneConfig)
     encoder: EncoderConfig = field(default_factory=EncoderConfig)
@@ -50,6 +58,7 @@ class ModelConfig:
     memory: MemoryConfig = field(default_factory=MemoryConfig)
     scoring: ScoringConfig = field(default_factory=ScoringConfig, kw_only=True)
     critic: CriticConfig = field(default_factory=CriticConfig, kw_only=True)
+    provenance: Provenance = field(default_factory=Provenance, kw_only=True)
 
     @classmethod
     def of(cls, config: "ModelConfig") -> Self:

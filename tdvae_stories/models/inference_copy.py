@@ -43,6 +43,8 @@ def inference_copy(
     fuse_activations(twin)
     if precision and model.device.type == "cpu" and model.dtype != torch.float64:
         _pack_layers(twin, available_precision(precision), twin.get_output_embeddings(), shared)
+    elif precision and type(head := twin.get_output_embeddings()) is nn.Linear and model.dtype != torch.float64:
+        twin.set_output_embeddings(PackedLinear(head, "float32", gives_logits=True))
     return twin
 
 
@@ -59,19 +61,20 @@ class PackedLinear(nn.Module):
     def __init__(self, layer: Any, precision: str, gives_logits: bool) -> None:
         super().__init__()
         self.layer, self.weight, self.bias = layer, layer.weight, layer.bias
-        self._precision, self._pack = precision, pack_output_layer if gives_logits else pack
+        self._precision, self._gives_logits = precision, gives_logits
         self._sources = list(layer.parameters())
         self._packed_from: Any = None
         self._product: Product
 
     def forward(self, inputs: Tensor) -> Tensor:
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast(inputs.device.type, enabled=False):
             if (sources := [(weight.data_ptr(), weight._version) for weight in self._sources]) != self._packed_from:
                 with LOADING:
                     if sources != self._packed_from:
                         self._product, self._packed_from = self._packed(), sources
             outputs = self._product(inputs.reshape(-1, inputs.shape[-1]))
-        return outputs.view(*inputs.shape[:-1], outputs.shape[-1]).to(inputs.dtype)
+        outputs = outputs.view(*inputs.shape[:-1], outputs.shape[-1])
+        return outputs if self._gives_logits else outputs.to(inputs.dtype)
 
     def pack_for_good(self) -> None:
         """Pack now, and stop watching the weights."""
@@ -85,7 +88,9 @@ class PackedLinear(nn.Module):
             up, down = (factor["default"].weight.to(weight) for factor in (self.layer.lora_B, self.layer.lora_A))
             factors = (down.T, up.T) if is_transposed else (up, down)
             weight = torch.addmm(weight, *factors, alpha=self.layer.scaling["default"])
-        return self._pack(weight.T if is_transposed else weight, self.bias, self._precision)
+        return (pack_output_layer if self._gives_logits else pack)(
+            weight.T if is_transposed else weight, self.bias, self._precision
+        )
 
 
 def _pack_layers(

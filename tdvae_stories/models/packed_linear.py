@@ -29,6 +29,8 @@ def available_precision(precision: str) -> str:
 
 def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
     """The layer with `weight` [out, in], in an available precision."""
+    if not weight.is_cpu:
+        return lambda inputs: torch.nn.functional.linear(inputs.to(weight.dtype), weight, bias).float()
     offset = torch.zeros(len(weight)) if bias is None else bias.float()
     if precision == "int8":
         return _Int8Product(weight, offset, _activation_levels())
@@ -46,12 +48,12 @@ def pack_output_layer(weight: Tensor, bias: Tensor | None, precision: str) -> Pr
     All its rows share a large mean, and a few inputs are huge where its columns are tiny. So the mean is multiplied
     apart, and each column's scale moves to the input.
     """
-    if precision == "float32":
+    if precision == "float32" and (weight.is_cpu or weight.dtype == torch.float32):
         return pack(weight, bias, precision)
     mean = weight.mean(0, dtype=torch.float32)
     centred = weight - mean
     scale = centred[:: max(1, len(weight) // 4096)].std(0).clamp(min=1e-8)
-    product = pack(centred.div_(scale), bias, precision)
+    product = pack(centred.div_(scale).to(torch.float32 if weight.is_cpu else weight.dtype), bias, precision)
     return lambda inputs: product(inputs * scale).add_(inputs.float() @ mean[:, None])
 
 

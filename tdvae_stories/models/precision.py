@@ -5,9 +5,10 @@ scores are float32 whatever that is. A base model's linear layers may run in a f
 `inference_copy.py`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -38,3 +39,40 @@ def inference(model: nn.Module) -> Iterator[None]:
     finally:
         for module in training:
             module.training = True
+
+
+class Float32Buffers(nn.Module):
+    """A module whose buffers follow it to any device, but keep their number type. Statistics need all 32 bits."""
+
+    def _apply(self, convert: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        exact = dict(self.named_buffers(recurse=False))
+        super()._apply(convert, recurse)
+        for name, buffer in exact.items():
+            self._buffers[name] = buffer.to(self.get_buffer(name).device)
+        return self
+
+
+def float32_product(left: Tensor, right: Tensor) -> Tensor:
+    """Multiply two matrices in float32, even under autocast."""
+    with torch.autocast(left.device.type, enabled=False):
+        return left.float() @ right.float()
+
+
+def checked_finite(values: Tensor) -> Tensor:
+    if not values.isfinite().all():
+        raise FloatingPointError(
+            "the model gives numbers that are not finite: its weights are damaged or have diverged"
+        )
+    return values
+
+
+@contextmanager
+def seeded_globally(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed what takes no generator, such as dropout, on the CPU and `device` alone. The states are then put back."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield

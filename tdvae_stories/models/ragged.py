@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 from torch.nn.utils.rnn import pad_sequence
 
 Tokens = list[int]
@@ -52,3 +53,8 @@ def packed_groups(lengths: Sequence[int], device: torch.device) -> Iterator[list
             group, total = [], 0
     if group:
         yield group
+
+
+def pool_rows(rows: Tensor, lengths: Tensor, mode: str) -> Tensor:
+    """Take the sum, mean or max of each sequence: [sum of lengths, H] -> [N, H]. MPS has no `segment_reduce`."""
+    return embedding_bag(torch.arange(len(rows), device=rows.device), rows, lengths.cumsum(0) - lengths, mode=mode)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from tdvae_stories.models.backbone import Backbone
+from tdvae_stories.models.causal_lm import output_layer
 from tdvae_stories.models.ragged import Tokens
 from tdvae_stories.report.progress import track
 
@@ -88,9 +89,10 @@ def read_branches(
     before = torch.arange(-1, len(tokens) - 1, device=device)
     before[list(accumulate(sizes))[:-1]] = len(context)
     log_probs, predictions = [], []
+    logits_of = output_layer(lm)
     at_once = _LOGITS_AT_ONCE if lm is backbone.lm else _PACKED_LOGITS_AT_ONCE
     for places, came in zip(before[rows].split(at_once), tokens[rows].split(at_once), strict=True):
-        everything = lm.lm_head(gpt.ln_f(hidden[0, places])).float().log_softmax(-1)  # [rows, V]
+        everything = logits_of(gpt.ln_f(hidden[0, places])).log_softmax(-1)  # [rows, V]
         log_probs.append(everything.gather(1, came[:, None])[:, 0])
         predictions.append(observer.describe(everything, came) if observer else everything.new_zeros(len(came), 0))
     whole = Reading(tokens[rows], torch.cat(log_probs), torch.cat(predictions), torch.cat(states, -1))

@@ -17,6 +17,7 @@ from tdvae_stories.models.encoders.quick_thoughts import QuickThoughts
 from tdvae_stories.models.kinds import class_of
 from tdvae_stories.models.memory import Memory
 from tdvae_stories.models.planners.base import Planner
+from tdvae_stories.models.precision import checked_finite
 
 _SENTENCES_AT_ONCE = 512
 
@@ -50,9 +51,8 @@ class Stack(PartlyStored):
         """The standardised vectors [N, E] of normalised sentences: the space in which the planner predicts."""
         starts = range(0, len(sentences), _SENTENCES_AT_ONCE)
         vectors = [self.encoder(sentences[start : start + _SENTENCES_AT_ONCE]).to(self.device) for start in starts]
-        return self.encoder.standardise(
-            torch.cat([torch.empty(0, self.encoder.vector_width).to(self.device), *vectors])
-        )
+        raw = torch.cat([torch.empty(0, self.encoder.vector_width, device=self.device), *vectors])
+        return checked_finite(self.encoder.standardise(raw)).to(self.backbone.placement.dtype)
 
     def stored_weights(self) -> dict[str, Tensor]:
         """All but those of a frozen base model, and the output layer that a fully tuned GPT-2 ties to its input."""

@@ -17,7 +17,7 @@ from tdvae_stories.storage.model_folder import BUNDLED, FolderFormat, read_weigh
 from tdvae_stories.storage.settings import settings_from
 from tdvae_stories.storage.versions import STORY_MODEL
 
-_FORMAT = FolderFormat("tdvae_stories", STORY_MODEL, "a story model", ("tdvae", "tdvae-small", "lstm", "transformer"))
+FORMAT = FolderFormat("tdvae_stories", STORY_MODEL, "a story model", ("tdvae", "tdvae-small", "lstm", "transformer"))
 _CARD = """---
 library_name: tdvae_stories
 base_model: {name}
@@ -54,14 +54,14 @@ def save(model: Stack, folder: Path, half: bool = False, shares: str | None = No
     if source := model.config.encoder.source:
         settings["encoder"]["source"] = portable_name(source)
     card = _CARD.format(kind=model.config.planner.kind, name=backbone.name, tuning=backbone.tuning)
-    _FORMAT.save(folder, settings, files, card)
+    FORMAT.save(folder, settings, files, card)
 
 
 def load(
     model_class: type[Model], source: str | Path, trusted: bool | Collection[str], revision: str | None = None
 ) -> Model:
     """`trusted` is whether the folder may import classes from outside the package, or the names of those it may."""
-    with _FORMAT.opened(source, revision) as (manifest, files):
+    with FORMAT.opened(source, revision) as (manifest, files):
         config = settings_from(ModelConfig, {section.name: manifest[section.name] for section in fields(ModelConfig)})
         check_trusted(config, trusted)
         weights = _shared_weights(manifest.get("shares")) | read_weights(files["weights"])
@@ -83,7 +83,7 @@ def check_trusted(config: ModelConfig, trusted: bool | Collection[str]) -> None:
 def _shared_weights(bundled: str | None) -> dict[str, Tensor]:
     if bundled is None:
         return {}
-    with _FORMAT.opened(BUNDLED / Path(bundled).name, None) as (_, files):
+    with FORMAT.opened(BUNDLED / Path(bundled).name, None) as (_, files):
         weights = read_weights(files["weights"])
     return {name: tensor for name, tensor in weights.items() if name.startswith(("backbone.", "encoder."))}
 

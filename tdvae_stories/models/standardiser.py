@@ -1,10 +1,12 @@
 """Put features on one scale."""
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed
+
+from tdvae_stories.models.precision import Float32Buffers
 
 
-class Standardiser(nn.Module):
+class Standardiser(Float32Buffers):
     """Zero mean and unit variance by running moments, so that no vector depends on the others in its batch."""
 
     moments: Tensor
@@ -13,12 +15,12 @@ class Standardiser(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.register_buffer("moments", torch.stack([torch.zeros(width), torch.ones(width)]))
+        self.register_buffer("moments", torch.stack([torch.zeros(width), torch.ones(width)]).float())
         self.register_buffer("updates", torch.tensor(0))
 
     def forward(self, vectors: Tensor) -> Tensor:
-        mean, square = self.moments.float()
-        return ((vectors - mean) * (square - mean**2).clamp(min=1e-4).rsqrt()).to(self.moments.dtype)
+        mean, square = self.moments
+        return (vectors.float() - mean) * (square - mean**2).clamp(min=1e-4).rsqrt()
 
     @torch.no_grad()
     def update(self, vectors: Tensor) -> None:
@@ -28,4 +30,4 @@ class Standardiser(nn.Module):
             distributed.all_reduce(moments)
             moments /= distributed.get_world_size()
         self.updates += 1
-        self.moments.copy_(self.moments.float().lerp(moments, 1 / self.updates.clamp(max=self._MEMORY)))
+        self.moments.lerp_(moments, 1 / self.updates.clamp(max=self._MEMORY).float())

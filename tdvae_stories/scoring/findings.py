@@ -1,6 +1,6 @@
 """Which sentences are worth a writer's look."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tdvae_stories.models.calibration import Calibration
 from tdvae_stories.models.critic.head import KINDS
+from tdvae_stories.models.precision import checked_finite
 from tdvae_stories.text import Story
 
 _BEING_NEW = ("tense", "viewpoint", "intruder", "order", "incoherent")  # what a new scene may rightly look like
@@ -19,7 +20,7 @@ _FEWEST_FOR_A_MEDIAN = 8  # sentences
 class Finding:
     index: int
     """Of the sentence, from 0."""
-    span: tuple[int, int]
+    span: tuple[int, int] = field(compare=False)
     """The sentence's start and end in the report's `text`."""
     kind: str
     """One of the critic's `KINDS`, or without a critic, misfit."""
@@ -44,7 +45,7 @@ def excuse_structure(logits: Tensor, story: Story) -> Tensor:
 
 def likely_faults(misfit: Tensor, calibration: Calibration, threshold: float | None) -> dict[int, float]:
     """The probabilities that reach the threshold, by sentence and with the highest first."""
-    if len(misfit) == 1:
+    if len(checked_finite(misfit)) == 1:
         return {}  # it has nothing to fit
     if len(misfit) >= _FEWEST_FOR_A_MEDIAN:
         # In verse, or another language, every sentence is odd. Only what stands out from such a text is a fault.

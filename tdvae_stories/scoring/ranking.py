@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from tdvae_stories.models.critic.head import fault_odds
+from tdvae_stories.models.precision import checked_finite
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.scoring.in_context import InContext
 from tdvae_stories.scoring.repetition import cohesions, copied_shares, stale_shares
@@ -98,14 +99,14 @@ class Ranker:
         weights /= weights.sum()
         if settings.score == "cosine":
             scores = weights @ normalize(expected, dim=-1) @ normalize(vectors, dim=-1).T
-            return (scores + self._lead_in(story, vectors, to_go)).tolist()
+            return checked_finite(scores + self._lead_in(story, vectors, to_go)).tolist()
         scores = (weights @ self._planner.match(expected, vectors)).float() + self._lead_in(story, vectors, to_go)
         scores += self._in_context(story, texts, vectors, to_go) - self._repeating(story, texts, vectors)
         scores -= settings.variety * scores.new_tensor(stale_shares(story.sentences[-_JUST_WRITTEN:], texts))
         if settings.cohesion:
             just_written = story.sentences[story.given :][-_JUST_WRITTEN:]
             scores += settings.cohesion * scores.new_tensor(cohesions(story.sentences[-_RECENT:], just_written, texts))
-        return scores.tolist()
+        return checked_finite(scores).tolist()
 
     def _in_context(self, story: StorySoFar, texts: list[str], vectors: Tensor, to_go: int) -> Tensor:
         """[N]. Only a gap's last sentence has to link to the very words that follow."""

@@ -15,7 +15,7 @@ class Report:
     coherence: float
     """Higher is more coherent. It is a mean over the sentences, so length alone hardly moves it."""
     paragraph_starts: list[int] = field(default_factory=list, compare=False, repr=False)
-    findings: list[Finding] = field(default_factory=list, compare=False)
+    findings: list[Finding] = field(default_factory=list)
     """The likeliest first."""
     text: str = field(default="", compare=False, repr=False)
     """What `spans` point into: the string that was passed, or the text of the file."""

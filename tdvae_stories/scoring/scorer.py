@@ -85,9 +85,12 @@ class StoryScorer:
     def _by_critic(self, critic: Critic, story: Story, threshold: float | None) -> Report:
         criticism, findings = self.criticise(critic, story.sentences), []
         explain, tokens = reasons.Reasons(story.sentences, self.model.backbone.tokenizer), criticism.tokens
+        headings = set(story.headings)
         logits = excuse_structure(criticism.verdict.sentences, story)
         odds, by_word = fault_odds(logits), criticism.verdict.words.log_softmax(1).split(list(map(len, tokens)))
         for index, chance in likely_faults(odds, critic.calibration, threshold).items():
+            if index in headings:
+                continue
             kind = KINDS[int(logits[index, 1:].argmax())]
             if kind in WORD_KINDS:
                 reason = explain.about_word(kind, tokens[index], by_word[index][:, 1 + KINDS.index(kind)].tolist())

@@ -30,7 +30,7 @@ from tdvae_stories.evaluation.controls import RandomScorer, SurfaceScorer
 from tdvae_stories.evaluation.corruptions import mutate, shuffle_blocks, swap
 from tdvae_stories.evaluation.language_model import LanguageModel, PerplexityScorer
 from tdvae_stories.evaluation.metrics import top_k_hit
-from tdvae_stories.evaluation.model_scorers import CachingScorer, PlannerRow
+from tdvae_stories.evaluation.model_scorers import CachingScorer, CriticRow, PlannerRow
 from tdvae_stories.evaluation.results import Results
 from tdvae_stories.evaluation.systems import standard_systems
 from tdvae_stories.evaluation.text_measures import LemmaMeasures, counted_measures
@@ -321,3 +321,18 @@ def test_tables_are_saved_in_three_forms(tmp_path):
     assert (row["row"], row["task"], float(row["mean"]), row["count"]) == ("'=first", "task", 3, "3")
     assert json.loads((tmp_path / "table.v1.json").read_text())["means"]["=first"]["task/measure"]["mean"] == 3
     assert "=first & 3.00 $" in (tmp_path / "table.v1.tex").read_text()
+
+
+def test_a_critics_stored_answers_are_not_reused_once_its_scoring_has_changed(criticised):
+    before = CriticRow(CachingScorer(criticised)).fingerprint
+    criticised.config.scoring.bridge_weight = 3
+    assert CriticRow(CachingScorer(criticised)).fingerprint != before
+
+
+def test_the_untuned_baseline_applies_its_settings_or_refuses_them(model):
+    usual, hot = standard_systems(["untuned", "untuned:temperature=5:top_k=0"], model).values()
+    assert usual([tiny.sentences(0)], 2, [0]) != hot([tiny.sentences(0)], 2, [0])
+    assert usual.fingerprint != hot.fingerprint
+    for name in ("untuned:nonsense=1", "gold:beam=2"):
+        with pytest.raises(ValueError, match="bad setting"):
+            standard_systems([name], model)

@@ -105,7 +105,7 @@ def test_matres_f1_takes_vague_for_no_answer():
 
 
 def test_the_bundled_labeller_finds_a_flashback(parser, cli):
-    printed = cli("order", "Mia opened the shop. She had lost the key the day before. A customer walked in.")
+    printed = cli("order", "--text", "Mia opened the shop. She had lost the key the day before. A customer walked in.")
     assert "opened ; Mia ; the shop <after>" in printed
     assert [line.strip() for line in printed.splitlines() if "[flashback]" in line] == [
         "She had lost the key the day before.  [flashback]"

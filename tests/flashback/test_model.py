@@ -16,6 +16,7 @@ from tdvae_stories.flashback import Event, FlashbackModel, FlashbackStory, Story
 from tdvae_stories.flashback import model as model_module
 from tdvae_stories.flashback.grammar import Form
 from tdvae_stories.flashback.spelling import Request
+from tdvae_stories.flashback.temporal.labeller import LabellerConfig, TemporalLabeller
 from tdvae_stories.scoring import Report
 
 OPENING = "Ada found a key."
@@ -203,7 +204,7 @@ def test_folders_of_another_kind_or_version_are_refused_and_kept(untrained, mode
     untrained.save_pretrained(tmp_path)
     with pytest.raises(ValueError, match="not a story model's"):
         StoryModel.from_pretrained(tmp_path)
-    with pytest.raises(ValueError, match="another program or kind of model"):
+    with pytest.raises(ValueError, match="would be overwritten"):
         model.save_pretrained(tmp_path)
     manifest = json.loads((tmp_path / "config.json").read_text())
     (tmp_path / "config.json").write_text(json.dumps(manifest | {"format_version": 99}))
@@ -229,3 +230,13 @@ def test_both_adapters_decode_over_one_base_and_one_packed_copy(bart):
         first.base_layer is second.base_layer and first.lora_A["default"].weight is not second.lora_A["default"].weight
     )
     assert model.storyline.lm.lm_head.weight is model.story.lm.lm_head.weight
+
+
+def test_best_of_loads_the_bundled_judges_once(bart, model, parser, monkeypatch):
+    labeller, loads = TemporalLabeller(LabellerConfig(str(bart.parent / "bert"))), []
+    monkeypatch.setattr(TemporalLabeller, "from_pretrained", lambda: loads.append("labeller") or labeller)
+    monkeypatch.setattr(StoryModel, "from_pretrained", lambda: loads.append("planner") or model)
+    writer = FlashbackModel(tiny_flashback.config(bart).model)
+    for _ in range(2):
+        writer.generate("Ada ran.", "after", 0, best_of=2)
+    assert loads == ["labeller", "planner"]

@@ -108,3 +108,18 @@ def test_hints_are_shown_as_they_were_trained_and_only_to_a_writer_that_was(mode
     assert tokens[: len(prompt)] == prompt and "[Later: By morning" in tokenizer.decode(prompt)
     assert tokenizer.decode(np.array(tokens)[scored]).strip() == " ".join(STORY[:6])
     assert "[" not in tokenizer.decode(build_prompt(tokenizer, request, 999, reads_hints=False))
+
+
+@pytest.mark.parametrize("to_go", [0, 2])
+@torch.no_grad()
+def test_the_planners_lead_in_is_its_evidence_for_each_later_sentence_at_its_own_jump(to_go, model):
+    def first_score(**after):
+        options = {"writer": lambda *_: LINES[1:2], "link": 0, **tiny.AS_RANK}
+        return model.generate(STORY[:3], 1 + to_go, **after, **options).choices[0].score
+
+    after, plan = ["Zed hums.", "Up, up!"], model.plan([*STORY[:3], LINES[1]], 4)
+    rivals = torch.cat([model.encode([*after, *STORY[:3]]), torch.zeros(1, 16)])
+    log_probs = model.planner.match(plan, rivals).log_softmax(-1)
+    closeness = torch.cosine_similarity(model.encode(LINES[1:2]), rivals).sub(0.8).relu()
+    expected = log_probs[to_go, 0] + log_probs[to_go + 1, 1] / 4 - 40 * (closeness.max() - closeness[2:].max())
+    assert first_score(after=after) - first_score() == pytest.approx(expected.item(), abs=1e-2) and abs(expected) > 0.1

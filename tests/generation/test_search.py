@@ -146,7 +146,9 @@ def test_a_writer_with_nothing_to_say_ends_the_story(model):
 
 
 def test_a_hundred_sentences_pass_the_window(model):
-    assert len(model.generate(OPENING, 100, candidates=2, seed=0, mode="both", max_tokens=20).sentences) == 100
+    # Near-greedy and with no ban on repeats, the tiny model cannot wander off, however its processor rounds.
+    settings = tiny.PLAIN | {"temperature": 0.5, "plan_strength": 0.1, "max_tokens": 20}
+    assert len(model.generate(OPENING, 100, candidates=2, seed=0, mode="both", **settings).sentences) == 100
 
 
 def test_whole_sentences_leave_the_window_and_seldom(model):

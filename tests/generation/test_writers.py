@@ -2,20 +2,22 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 import tiny
 import torch
 from tokenizers import SentencePieceBPETokenizer, normalizers
-from transformers import AutoModelForCausalLM, NoRepeatNGramLogitsProcessor, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForCausalLM, NoRepeatNGramLogitsProcessor, PreTrainedTokenizerFast
 
 from tdvae_stories.generation.settings import PRESETS, SearchSettings
 from tdvae_stories.generation.writers import pool
 from tdvae_stories.generation.writers.base import CandidateRequest
 from tdvae_stories.generation.writers.causal import CausalWriter, FastWriter
+from tdvae_stories.generation.writers.prompts import build_prompt
 from tdvae_stories.generation.writers.token_rules import TokenRules
-from tdvae_stories.models.causal_lm import tokenise
+from tdvae_stories.models.causal_lm import tokenise, window_size
 
 STORY = tiny.sentences(0, 4)
 
@@ -131,3 +133,22 @@ def test_a_tokeniser_that_adds_its_own_space_gives_the_tokens_of_running_text():
     pieces.train_from_iterator([f"a {' '.join(STORY)}"] * 5, 200, show_progress=False)
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer)
     assert [token for row in tokenise(tokenizer, STORY) for token in row] == tokenizer(" ".join(STORY))["input_ids"]
+
+
+def test_a_sliding_window_limits_only_the_fast_sampler_wherever_the_config_has_it(gpt2):
+    nested = SimpleNamespace(config=AutoConfig.for_model("gemma3", text_config={"sliding_window": 64}))
+    assert window_size(nested, is_hooked=True) == 64 and window_size(nested) == 2048
+    assert window_size(tiny.other_writer("gpt_oss", gpt2)[0]) == 2048
+
+
+def test_a_writer_that_is_set_to_return_a_dict_still_writes(model, gpt2):
+    other, tokenizer = tiny.other_writer("bloom", gpt2)
+    other.generation_config.return_dict_in_generate = True
+    with pytest.warns(UserWarning, match="whole sentences"):
+        assert model.sample(STORY, 1, max_tokens=1, seed=0, writer=(other, tokenizer)) == []
+
+
+def test_with_nothing_before_it_a_writer_is_not_asked_to_continue_what_follows(model):
+    request = CandidateRequest([], 1, torch.Generator(), after=["Nobody knew!"])
+    prompt = model.backbone.tokenizer.decode(build_prompt(model.backbone.tokenizer, request, 999, reads_hints=False))
+    assert "Later in the story: Nobody knew!" in prompt and prompt.endswith("The story begins:")

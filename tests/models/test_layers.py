@@ -1,4 +1,5 @@
 import math
+import platform
 import subprocess
 import sys
 
@@ -102,10 +103,12 @@ def test_quick_thoughts_against_a_loop(directed, scaled, model):
 
 
 def test_eight_bits_are_near_and_the_same_before_and_after_the_weights_are_rearranged():
+    if not hasattr(torch.ops.onednn, "qlinear_pointwise") or platform.machine() not in ("x86_64", "AMD64"):
+        pytest.skip("needs oneDNN's eight-bit kernel")
     weight, bias, inputs = torch.randn(96, 5000).T, torch.randn(5000), torch.randn(7, 96)
     product, exact = pack(weight, bias, available_precision("int8")), inputs @ weight.T + bias
     first, *_, last = (product(inputs) for _ in range(40))
-    assert (first - exact).norm() < 0.03 * exact.norm()
+    assert 0.001 * exact.norm() < (first - exact).norm() < 0.03 * exact.norm()
     torch.testing.assert_close(first, last)
 
 

@@ -32,7 +32,7 @@ def test_without_the_critic_the_score_is_the_planners_and_findings_have_one_kind
     own = criticised.score(STORY, critic=False, threshold=0)
     assert own != criticised.score(STORY) and {finding.kind for finding in own.findings} == {"misfit"}
     criticised.critic = None
-    assert criticised.score(STORY) == own
+    assert criticised.score(STORY, threshold=0) == own
 
 
 def test_a_heading_is_no_fault_nor_a_new_scene_for_being_new(criticised):
@@ -90,3 +90,12 @@ def test_a_name_of_several_tokens_is_counted_as_one():
 def test_usage_counts_the_sentences_around_and_not_a_tokens_own():
     before, after = ((2 * side).expm1().round().flatten() for side in usage(torch.ones(6, 1), torch.tensor([1, 2, 3])))
     assert (before.tolist(), after.tolist()) == ([0, 1, 1, 3, 3, 3], [5, 3, 3, 0, 0, 0])
+
+
+def test_a_heading_is_no_finding_at_any_threshold(criticised):
+    findings = criticised.score("# Chapter 2\n\nRain fell. Nobody knew!", threshold=0).findings
+    assert sorted(finding.index for finding in findings) == [1, 2]
+
+
+def test_reports_with_other_findings_differ(criticised):
+    assert criticised.score(STORY, threshold=0) != criticised.score(STORY, threshold=1)

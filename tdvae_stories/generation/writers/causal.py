@@ -8,6 +8,7 @@ from torch import Tensor
 from tdvae_stories.generation.settings import SearchSettings
 from tdvae_stories.generation.writers.base import CandidateRequest, Writer
 from tdvae_stories.generation.writers.kv_cache import Decoder, KVCache
+from tdvae_stories.generation.writers.nucleus import draw_nucleus
 from tdvae_stories.generation.writers.prompts import build_prompt
 from tdvae_stories.generation.writers.sampler import SampleRequest, sample_tokens
 from tdvae_stories.generation.writers.token_rules import TokenRules
@@ -27,9 +28,10 @@ class CausalWriter(Writer):
     ) -> None:
         self._model, self._tokenizer, self._settings, self._reads_hints = model, tokenizer, settings, reads_hints
         self._steps = settings.max_tokens + _TOKENS_PAST_THE_END
-        self._room = window_size(model) - self._steps - 1
+        window = window_size(model, is_hooked=isinstance(self, FastWriter))
+        self._room = window - self._steps - 1
         if self._room < 1:
-            raise ValueError(f"max_tokens={settings.max_tokens} fills the writer's window of {window_size(model)}")
+            raise ValueError(f"max_tokens={settings.max_tokens} fills the writer's window of {window}")
         ends = model.generation_config.eos_token_id
         self._end_tokens = {*tokenizer.all_special_ids, *(ends if isinstance(ends, list) else [ends])}
 
@@ -60,25 +62,23 @@ class CausalWriter(Writer):
             if start:
                 rows = tokens.new_tensor([start + sample for sample in samples])
                 unguided = model(input_ids=rows, use_cache=False, logits_to_keep=1).logits[:, -1].float()
-            return rules.apply(logits, samples, unguided)
+            # Drawn here, because transformers would draw from the global generator.
+            drawn = draw_nucleus(rules.apply(logits, samples, unguided), self._settings.top_p, request.generator)
+            return torch.full_like(logits, -torch.inf).scatter(1, drawn[:, None], 0)
 
-        inputs = torch.tensor([prompt], device=model.device)
-        with torch.random.fork_rng():
-            torch.manual_seed(int(torch.randint(2**62, (), generator=request.generator)))
-            output = model.generate(
-                inputs,
-                attention_mask=torch.ones_like(inputs),
-                do_sample=True,
-                num_beams=1,
-                temperature=1.0,
-                top_k=0,
-                top_p=self._settings.top_p,
-                repetition_penalty=1.0,
-                logits_processor=[apply_rules],
-                max_new_tokens=self._steps,
-                num_return_sequences=request.count,
-                pad_token_id=self._tokenizer.eos_token_id,
-            )
+        inputs = torch.tensor([prompt] * request.count, device=model.device)
+        output = model.generate(
+            inputs,
+            attention_mask=torch.ones_like(inputs),
+            do_sample=False,
+            num_beams=1,
+            num_return_sequences=1,
+            repetition_penalty=1.0,
+            return_dict_in_generate=False,
+            logits_processor=[apply_rules],
+            max_new_tokens=self._steps,
+            pad_token_id=self._tokenizer.eos_token_id,
+        )
         return output[:, len(prompt) :].tolist()
 
     def _rules(self, prompt: Tokens) -> TokenRules:

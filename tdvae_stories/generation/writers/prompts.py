@@ -5,7 +5,7 @@ from itertools import chain
 
 from tdvae_stories.generation.writers.base import CandidateRequest
 from tdvae_stories.generation.writers.whole_sentence import closed
-from tdvae_stories.models.causal_lm import start_token, tokenise
+from tdvae_stories.models.causal_lm import encode_texts, start_token, tokenise
 from tdvae_stories.models.hints import LEAD_IN_SENTENCES, later_hint, premise_hint
 from tdvae_stories.models.ragged import Tokens
 from tdvae_stories.storage.base_models import Tokenizer
@@ -18,13 +18,17 @@ def build_prompt(tokenizer: Tokenizer, request: CandidateRequest, room: int, rea
     story = [*request.story[:-1], *map(closed, request.story[-1:])]
     if reads_hints:
         head = premise_hint(tokenizer, " ".join(request.premise)) if request.premise else []
-    else:  # with nothing before the gap, what comes after it is the best guide to the story
-        head = _joined(tokenizer, list(map(closed, request.premise or ([] if story else request.after[:3]))))
+    elif request.after and not request.premise and len(story) == request.written:
+        # With nothing before the gap, what follows is the only guide. It is named as such, or it would be continued.
+        head = _joined(tokenizer, ["Later in the story:", *request.after[:3]])[: room // 8]
+        head += encode_texts(tokenizer, ["\n\nThe story begins:"])[0]
+    else:
+        head = _joined(tokenizer, list(map(closed, request.premise)))
     tail: Tokens = []
     if reads_hints and request.after:
         cut = max(0, len(story) - request.written - LEAD_IN_SENTENCES)
         story, tail = story[:cut], later_hint(tokenizer, request.after[0]) + _joined(tokenizer, story[cut:])
-    head = head[: room // 4]
+    head = head[: room // 2 if request.after and not reads_hints else room // 4]
     tail = (tail + _joined(tokenizer, [request.first_words] if request.first_words else []))[len(head) - room :]
     return [start_token(tokenizer), *head, *recent_tokens(tokenizer, story, room - len(head) - len(tail)), *tail]
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from tdvae_stories.models.ragged import Tokens
+from tdvae_stories.models.ragged import Tokens, pool_rows
 
 WORD_CLASSES = (
     *("he", "she", "I", "we", "you", "they", "past", "present", "name", "not"),
@@ -77,7 +77,7 @@ def mentions(tokens: Tokens, classes: Tensor) -> tuple[Tensor, Tensor]:
 
 def usage(classes: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     """How much each word class is used in the few sentences before a token's own, and after it: [T, C] each."""
-    by_sentence = torch.segment_reduce(classes, "sum", lengths=lengths)
+    by_sentence = pool_rows(classes, lengths, "sum")
     padded = torch.nn.functional.pad(by_sentence, (0, 0, _NEAR_SENTENCES, _NEAR_SENTENCES))
     windows = padded.unfold(0, _NEAR_SENTENCES, 1).sum(-1).log1p() / 2
     before, after = windows[: len(lengths)], windows[-len(lengths) :]

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from tdvae_stories.models.calibration import Calibration
 from tdvae_stories.models.critic.cues import ECHOES, MENTIONS, WORD_CLASSES, echoes, is_speech, mentions, usage
-from tdvae_stories.models.precision import cast_for
+from tdvae_stories.models.precision import Float32Buffers, cast_for, float32_product
+from tdvae_stories.models.ragged import pool_rows
 from tdvae_stories.models.reading import Reading
 from tdvae_stories.models.standardiser import Standardiser
 
@@ -54,7 +55,7 @@ class Verdict(NamedTuple):
     """[T, 1 + kinds]: each token's guess at its sentence's fault, which gives training a lesson for every token."""
 
 
-class Critic(nn.Module):
+class Critic(Float32Buffers):
     """Reads GPT-2's surprise at each token and the planner's evidence, pools them by sentence, and looks both ways.
 
     Args:
@@ -105,12 +106,12 @@ class Critic(nn.Module):
         """GPT-2's predictions [T, V] -> [T, P]: loss, entropy, rank, the best token's loss, and each word class's."""
         probs, came = log_probs.exp(), log_probs.gather(1, tokens[:, None])
         entropy, rank = -torch.linalg.vecdot(probs, log_probs)[:, None], (log_probs > came).sum(1, keepdim=True)
-        classes = (probs @ self.word_classes.float()).clamp(min=1e-7).log()
+        classes = float32_product(probs, self.word_classes).clamp(min=1e-7).log()
         return torch.cat([-came, entropy, rank.log1p(), -log_probs.amax(1, keepdim=True), -classes], 1) / 4
 
     def narrow(self, reading: Reading) -> Reading:
         """With its states projected, which is what lets a whole novel's fit in memory."""
-        states = self.project(self.standardise(reading.states.float()).clamp(-6, 6) * _STATE_GAIN)
+        states = self.project(cast_for(self, self.standardise(reading.states).clamp(-6, 6) * _STATE_GAIN))
         return Reading(reading.tokens, reading.log_probs, reading.predictions, states)
 
     def forward(self, reading: Reading, lengths: Tensor, earlier: Tensor, later: Tensor) -> Verdict:
@@ -132,7 +133,7 @@ class Critic(nn.Module):
         words = words_so_far + self.word_hindsight(torch.cat([tokens, before, after], 1))
 
         def pooled(values: Tensor, reduce: str) -> Tensor:
-            return torch.segment_reduce(values.float(), reduce, lengths=lengths)
+            return pool_rows(values.float(), lengths, reduce)
 
         def worst(word_logits: Tensor) -> Tensor:
             return pooled(word_logits.log_softmax(1), "max") / 4

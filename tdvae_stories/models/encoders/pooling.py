@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from tdvae_stories.models.encoders.base import EncoderConfig
-from tdvae_stories.models.ragged import length_groups, length_mask
+from tdvae_stories.models.precision import cast_for
+from tdvae_stories.models.ragged import length_groups, length_mask, pool_rows
 from tdvae_stories.models.standardiser import Standardiser
 
 _SHORTCUT_GAIN = 0.1  # slows its learning: Adam's steps add up over thousands of inputs that move together
@@ -60,9 +61,7 @@ class LinearPooling(nn.Module):
     def forward(self, states: Tensor, lengths: Tensor, learns_moments: bool) -> Tensor:
         """[sum of T, H], [N] -> [N, E]."""
         ends = lengths.cumsum(0)
-        pooled = torch.cat(
-            [torch.segment_reduce(states, "mean", lengths=lengths), states[ends - lengths], states[ends - 1]], 1
-        )
+        pooled = torch.cat([pool_rows(states, lengths, "mean"), states[ends - lengths], states[ends - 1]], 1)
         if learns_moments:
             self.standardise.update(pooled)
-        return _SHORTCUT_GAIN * self.project(self.dropout(self.standardise(pooled))).float()
+        return _SHORTCUT_GAIN * self.project(self.dropout(cast_for(self, self.standardise(pooled)))).float()

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tdvae_stories.models.precision import float32_product
 from tdvae_stories.models.ragged import length_mask
 
 
@@ -67,7 +68,7 @@ class Planner(nn.Module, ABC):
 
     def match(self, predictions: Tensor, vectors: Tensor) -> Tensor:
         """[..., M, E], [N, E] -> [..., M, N]: logits of each vector being the one predicted."""
-        return predictions.float() @ vectors.float().T / self.vector_width**0.5
+        return float32_product(predictions, vectors.T) / self.vector_width**0.5
 
     def plan(self, belief: Tensor, state: Any, steps: int) -> Tensor:
         """[B, H] -> [B, steps, E]. Past `max_jump`, the planner reads its own predictions."""
@@ -77,7 +78,7 @@ class Planner(nn.Module, ABC):
             pieces.append(self.predict(beliefs[:, -1]))
         return torch.cat(pieces, 1)[:, :steps]
 
-    def rollout(self, beliefs: Tensor, steps: int) -> Tensor:
+    def rollout(self, beliefs: Tensor, steps: int, generator: torch.Generator | None = None) -> Tensor:
         """[..., H] -> [..., steps, E]: one sampled future for each belief. Only a stochastic planner has it."""
         raise ValueError(f"a {type(self).__name__} predicts one future and cannot sample them; a TD-VAE can")
 

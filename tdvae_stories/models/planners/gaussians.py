@@ -42,7 +42,9 @@ class LayeredGaussian(nn.Module):
             for layer in range(layers)
         )
 
-    def forward(self, condition: Tensor, at: Tensor | None = None, sample: bool = True) -> tuple[Tensor, Normal]:
+    def forward(
+        self, condition: Tensor, at: Tensor | None = None, sample: bool = True, generator: torch.Generator | None = None
+    ) -> tuple[Tensor, Normal]:
         """A value, layers side by side, and each layer's distribution given that value's layer above.
 
         The value is `at` if given, else a sample, or with `sample=False` each layer's mean.
@@ -53,9 +55,15 @@ class LayeredGaussian(nn.Module):
         for index, block in enumerate(self.blocks):
             layer = block(torch.cat([condition, *values[-1:]], -1))
             layers.append(layer)
-            values.append(given[index] if given else layer.rsample() if sample else layer.mean)
+            values.append(given[index] if given else _draw(layer, generator) if sample else layer.mean)
         means, spreads = (
             torch.cat([layer.loc for layer in layers], -1),
             torch.cat([layer.scale for layer in layers], -1),
         )
         return torch.cat(values, -1), Normal(means, spreads, validate_args=False)
+
+
+def _draw(normal: Normal, generator: torch.Generator | None) -> Tensor:
+    if generator is None:
+        return normal.rsample()
+    return normal.loc + normal.scale * torch.randn(normal.loc.shape, generator=generator).to(normal.loc)

@@ -63,18 +63,20 @@ class TDVAE(Planner):
         now = repeat(now, "... z -> ... j z", j=self.max_jump)
         return self._decode(self._jump(now, torch.arange(1, self.max_jump + 1, device=now.device), sample))
 
-    def rollout(self, beliefs: Tensor, steps: int) -> Tensor:
+    def rollout(self, beliefs: Tensor, steps: int, generator: torch.Generator | None = None) -> Tensor:
         """[..., H] -> [..., steps, E]: one sampled future, a sentence at a time, without leaving the latent space."""
-        latent, _ = self.belief(beliefs)
+        latent, _ = self.belief(beliefs, generator=generator)
         path = []
         for _ in range(steps):
-            latent = self._jump(latent, torch.tensor(1, device=latent.device), sample=True)
+            latent = self.transition(
+                self._with_jump(latent, torch.tensor(1, device=latent.device)), generator=generator
+            )[0]
             path.append(self._decode(latent))
         return torch.stack(path, -2)
 
     def match(self, predictions: Tensor, vectors: Tensor) -> Tensor:
         # The variational loss sets the predictions' scale, so the contrastive one gets a scale of its own.
-        return super().match(predictions, vectors) * self.log_sharpness.exp()
+        return super().match(predictions, vectors) * self.log_sharpness.float().exp()
 
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         beliefs, vectors = unpad(self.observe(vectors)[0], lengths), unpad(vectors, lengths)
