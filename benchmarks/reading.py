@@ -38,16 +38,27 @@ def write_paragraphs(count: int) -> list[str]:
 
 
 def each(template: str, before: str = "", after: str = "") -> Callable[[list[str]], bytes]:
-    """A format that puts each paragraph in `template`, at its @."""
+    """Return a format that puts each paragraph in `template`, at its @."""
     return lambda paragraphs: (before + "".join(template.replace("@", text) for text in paragraphs) + after).encode()
 
 
-def as_docx(paragraphs: list[str]) -> bytes:
-    start = '<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><w:body>'
-    xml = each("<w:p><w:r><w:t>@</w:t></w:r></w:p>", start, "</w:body></w:document>")(paragraphs)
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("word/document.xml", xml)
+def zipped(parts: dict[str, bytes]) -> bytes:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
     return file.getvalue()
+
+
+def docx(body: bytes) -> bytes:
+    links = b'<Relationships><Relationship Type="officeDocument" Target="word/document.xml"/></Relationships>'
+    start = b'<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><w:body>'
+    return zipped({"_rels/.rels": links, "word/document.xml": start + body + b"</w:body></w:document>"})
+
+
+def odt(body: bytes) -> bytes:
+    start = b'<document xmlns:text="urn:oasis:names:tc:opendocument:xmlns:text:1.0"><body><text>'
+    return zipped({"content.xml": start + body + b"</text></body></document>"})
 
 
 def as_json_lines(paragraphs: list[str]) -> bytes:
@@ -55,12 +66,14 @@ def as_json_lines(paragraphs: list[str]) -> bytes:
 
 
 def as_csv(paragraphs: list[str]) -> bytes:
-    csv.writer(file := io.StringIO()).writerows([text] for text in ["text", *paragraphs])
+    file = io.StringIO()
+    csv.writer(file).writerows([text] for text in ["text", *paragraphs])
     return file.getvalue().encode()
 
 
 def as_parquet(paragraphs: list[str]) -> bytes:
-    pyarrow.parquet.write_table(pyarrow.table({"text": paragraphs}), file := io.BytesIO())
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table({"text": paragraphs}), file)
     return file.getvalue()
 
 
@@ -73,7 +86,8 @@ DRAFTS = {
     "draft.fountain": each("INT. SHED - DAY\n\nINES\n@ [[a note]]\n\n"),
     "draft.html": each("<p>@</p>\n"),
     "draft.rtf": each("@\\par\n", "{\\rtf1\\ansi ", "}"),
-    "draft.docx": as_docx,
+    "draft.docx": lambda paragraphs: docx(each("<w:p><w:r><w:t>@</w:t></w:r></w:p>")(paragraphs)),
+    "draft.odt": lambda paragraphs: odt(each("<text:p>@</text:p>")(paragraphs)),
 }
 CORPORA = {
     "stories.txt": each("@\n<|endoftext|>\n"),
@@ -101,7 +115,7 @@ def write(path: Path, paragraphs: list[str]) -> Path:
 
 
 def cpu_seconds(path: Path) -> float:
-    """The time to read a corpus, or to read a draft and find its chapters and every sentence's line."""
+    """Return the time to read a corpus, or to read a draft and find its chapters and every sentence's line."""
     gc.collect()
     start = time.process_time()
     if path.name in CORPORA:

@@ -1,4 +1,4 @@
-"""Files to stories, and stories to normalised sentences with spans."""
+"""Turn files into stories, and stories into normalised sentences with spans."""
 
 from tdvae_stories.text.formats.drafts import as_story, read_draft
 from tdvae_stories.text.formats.readers import read_stories

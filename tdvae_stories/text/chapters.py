@@ -12,7 +12,7 @@ _LEVEL = re.compile(r"\s*(#+)|.*\n(?:(=)|-)[=-]+\s*$", re.DOTALL)
 
 
 def find_chapters(sentences: Sequence[str], headings: dict[int, str], files: dict[int, str]) -> list[tuple[str, int]]:
-    """Each chapter's title and first sentence.
+    """Return each chapter's title and first sentence.
 
     Args:
         sentences: The story.
@@ -36,7 +36,7 @@ def find_chapters(sentences: Sequence[str], headings: dict[int, str], files: dic
 
 
 def _chapter_headings(sentences: Sequence[str], headings: dict[int, str]) -> set[int]:
-    """Named divisions and the headings of their level; else the top level that recurs; else bare numerals."""
+    """Choose named divisions and the headings of their level, else the top level that recurs, else bare numerals."""
     levels = {
         index: _level(source)
         for index, source in headings.items()
@@ -52,6 +52,10 @@ def _chapter_headings(sentences: Sequence[str], headings: dict[int, str]) -> set
 
 
 def _level(source: str) -> int:
-    """A Markdown heading's level, or 0."""
+    """Return a Markdown heading's level, or 0."""
     match = _LEVEL.match(source)
-    return 0 if not match else len(match[1]) if match[1] else 1 if match[2] else 2
+    if not match:
+        return 0
+    if match[1]:
+        return len(match[1])
+    return 1 if match[2] else 2

@@ -9,21 +9,24 @@ from tdvae_stories.text.rewriter import Rewriter
 HEADING_MARK = "\x01"
 SCENE_BREAK_MARK = "\x02"
 
-_ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])"
+ROMAN_NUMERAL = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])"
 _NUMBER_WORD = (
     "(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
     "|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|(?:the )?(?:first|second|third|last))"
 )
-_NUMBER = rf"(?:\d{{1,4}}(?:\.\d\d?)?|{_ROMAN}|(?i:{_NUMBER_WORD}(?:[ -]{_NUMBER_WORD}){{0,2}}))"
+_NUMBER = rf"(?:\d{{1,4}}(?:\.\d\d?)?|{ROMAN_NUMERAL}|(?i:{_NUMBER_WORD}(?:[ -]{_NUMBER_WORD}){{0,2}}))"
+_LABEL = rf"(?i:chapter|chap\.|ch\.|part|book|volume|act|scene|canto|episode|stave) {_NUMBER}"
+_LEADING_LABEL = re.compile(rf"\A(?:{_LABEL}\b[.:]?|{_NUMBER}[.:)])(?: [-—–]+)? (?=\S)", re.IGNORECASE)
 _DIVISION = re.compile(
-    rf"(?:(?i:chapter|chap\.|ch\.|part|book|volume|act|scene|canto|episode|stave) {_NUMBER}"
-    r"|(?i:prologue|epilogue|interlude|preface|foreword|afterword))"
+    rf"(?:{_LABEL}|(?i:prologue|epilogue|interlude|preface|foreword|afterword))"
     r"(?:[.:]?|(?P<mark>[.:,] | ?[-—–]+ ?| )(?P<title>\S.*))"
 )
 _SCENE_HEADING = re.compile(
     r"(?:\d+ )?(?:INT|EXT|EST|INT\.? ?/ ?EXT|EXT\.? ?/ ?INT|I/E)(?:\. ?| (?=[^a-z]*$))\S.*|(?:Int|Ext)\. [A-Z].*\w"
+    r"|(?i:(?:int|ext)\. .* [-–—] (?:day|night))"
 )
-_NUMERAL = re.compile(rf"\d{{1,3}}\.?|(?!I\.){_ROMAN}\.?")
+_NUMERAL = re.compile(rf"\d{{1,3}}\.?|(?!I\.){ROMAN_NUMERAL}\.?")
+_ONE_SENTENCE = re.compile(r"(?:[^.!?]|(?<=Mr|Dr|St)\.|(?<=Mrs)\.)+(?:[.!?]+[\"'”’)]?|[\"'”’)])")
 _WORD = re.compile(r"[^\W\d_][\w'’]*")
 _SMALL_WORDS = frozenset(
     {"a", "an", "and", "as", "at", "but", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
@@ -37,18 +40,29 @@ _LONGEST_WRAPPED_LINE = 130
 
 
 def is_labelled_heading(line: str) -> bool:
-    """Whether a line says that it is a heading: "Chapter 3: The Thaw", "Prologue" or "INT. BAKERY - DAWN"."""
+    """Tell whether a line says that it is a heading: "Chapter 3: The Thaw", "Prologue" or "INT. BAKERY - DAWN"."""
     return len(line) <= _LONGEST_HEADING and (is_division(line) or is_scene_heading(line))
 
 
 def is_division(line: str) -> bool:
-    """Whether a line names a chapter, a part, an act or the like. "Part one was dull." does not."""
+    """Tell whether a line names a chapter, a part, an act or the like. "Part one was dull." does not."""
     if not (match := _DIVISION.fullmatch(line)):
         return False
     title = match["title"]
     if not title or _is_title_case(title):
         return True
-    return match["mark"] not in (" ", ", ", "-") and title[0].isupper() and title[-1].isalnum()
+    if match["mark"] in (" ", ", ", "-") or not title.lstrip("\"'“‘")[:1].isupper():
+        return False
+    if title[-1].isalnum():
+        return True
+    # With a full stop, "Part one: Get the money." is more likely a step in a plan.
+    may_be_a_title = not title.endswith(".") or title.endswith("...") or line.lower().startswith("ch")
+    return may_be_a_title and bool(_ONE_SENTENCE.fullmatch(title))
+
+
+def without_label(line: str) -> str:
+    """Return a title without the "Chapter 3:" or "III." before it."""
+    return _LEADING_LABEL.sub("", line)
 
 
 def is_scene_heading(line: str) -> bool:
@@ -60,7 +74,7 @@ def is_numeral(line: str) -> bool:
 
 
 def is_title(line: str) -> bool:
-    """Whether a line looks like a title: a numeral, or a few capitalised words with no stop."""
+    """Tell whether a line looks like a title: a numeral, or a few capitalised words with no stop."""
     return len(line) <= _LONGEST_TITLE and (is_numeral(line) or (_is_bare(line) and _is_title_case(line)))
 
 
@@ -82,7 +96,7 @@ def end_paragraphs(rewriter: Rewriter) -> None:
 
 
 def _stands_alone(above: str, line: str, below: str) -> bool:
-    """Whether `line` is a heading, and not a piece of a wrapped sentence."""
+    """Tell whether `line` is a heading, and not a piece of a wrapped sentence."""
     if not line or len(line) > _LONGEST_HEADING or below[:1].islower():
         return False
     follows_an_ending = not above or _is_finished(above) or is_labelled_heading(above)
@@ -110,7 +124,7 @@ def _is_title_case(line: str) -> bool:
 
 
 def _is_bare(line: str) -> bool:
-    """Words with no quotes around them, no stop after them, and no speaker's colon."""
+    """Tell whether a line is words with no quotes around them, no stop after them, and no speaker's colon."""
     return line[:1].isalnum() and line[-1].isalnum() and ":" not in line and bool(_WORD.search(line))
 
 

@@ -1,4 +1,4 @@
-"""The English words that the sentence splitter knows."""
+"""List the English words that the sentence splitter knows."""
 
 
 def _words(text: str) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""Strip Markdown, HTML tags and entities from prose.
+"""Strip Reddit's Markdown, HTML tags and entities from any prose.
 
 A CommonMark parser would misread ordinary fiction: an indented paragraph is code to it, "1984." starts a list,
 and Reddit's unpaired asterisks stay in. These rules remove marks and never the story's words.
@@ -25,9 +25,6 @@ _LINK_TARGET = (
     r"(?:(?:\(| \()(?= ?(?:http|www|/))|\((?=\)|#|[^\s()]{0,500}?(?:/|[.:]\w)[^\s()]{0,500}+(?:\)| \")))"
     r"[^()\n]{0,500}\)"
 )
-_COMMENT = r"(?:<!--(?:(?!<!--)[\s\S])*?-->|(?<![\d%$#@&!])%%(?!%)[\s\S]+?%%)"
-_YAML = r"---[ \t]*\n[\w\"][\w \"-]*:.*\n(?:(?:[\w\"][\w \"-]*:.*|[ \t#].*|- .*|)\n)*+(?:---|\.\.\.)"
-_TOML = r"\+\+\+\n(?:(?:[\w.-]+ ?=.*|[ \t#\[\]].*|)\n)++\+\+\+"
 _HASHTAG = r"#(?:[a-z]|(?!(?i:prologue|epilogue))\w+ ?$|\w.*(?:#\w|[a-z][.!?]\"? ?$))"
 _HEADING = f"\n\\1{HEADING_MARK}\n"
 _SCENE_BREAK = f"\n\n{SCENE_BREAK_MARK}\n\n"
@@ -40,12 +37,8 @@ def _rules(*rules: tuple[str, str, str]) -> list[_Rule]:
     return [(marks, re.compile(pattern, re.MULTILINE), new) for marks, pattern, new in rules]
 
 
-_NOTES = _rules(
-    ("-+", rf"\A\s*+(?:{_YAML}|{_TOML})[ \t]*$", ""),  # front matter
-    ("<%", rf"^(?>{_COMMENT})\n|{_COMMENT}", ""),  # HTML's and Obsidian's comments
-    ("[", r"\[Illustration(?:[:.][^\[\]]{0,2000})?\]", ""),  # Project Gutenberg's stand-in for a picture
-)
 _MARKS = _rules(
+    ("[", r"\[Illustration(?:[:.][^\[\]]{0,2000})?\]", ""),  # Project Gutenberg's stand-in for a picture
     ("<", rf"(?i)< ?/?(?:{_BLOCK_TAGS}){_ATTRIBUTES}", "\n\n"),
     ("<", rf"(?i)</?(?:{_INLINE_TAGS}){_ATTRIBUTES}", ""),
     ("<", rf"(?i)<h[1-6]{_ATTRIBUTES}", "\n\n"),
@@ -57,7 +50,7 @@ _MARKS = _rules(
     (">", r">!((?:(?!>!).)+?)!<", r"\1"),  # Reddit's spoiler
     (">", r"^ ?(?:> ?)+|(?<=[.!?] )(?:> ?)+", ""),  # a block quote, also where line ends were lost
     ("=-", r"(?:\A|(?<=\n\n))(\w.{0,100}(?<=\w)) ?\n(?:={3,}|-{3,}) ?$", _HEADING),  # an underlined heading
-    ("-*_=~#+•—–⁂", r"^ ?(?:(?:[-*_=~#+•—–] ?){3,}|(?:[*#⁂] ?){1,2})$", _SCENE_BREAK),
+    ("-*_=~#+•—–⁂%", r"^ ?(?:(?:[-*_=~#+•—–] ?){3,}|(?:[*#⁂] ?){1,2}|%% ?)$", _SCENE_BREAK),
     ("#", rf"^ ?(?!{_HASHTAG})#{{1,6}}(?!\d) ?([^\n#][^\n]*?)(?: #+)?$", _HEADING),  # a heading stands alone
     ("*+•", r"^ ?[*+•] ", "\n"),  # so does a list item
     ("^", r"(?<![\w^])\^+\(([^()\n]{0,500})\)", r"\1"),  # Reddit's superscript
@@ -72,31 +65,24 @@ def decode_entities(rewriter: Rewriter) -> None:
     rewriter.sub(_ENTITY, lambda match: html.unescape(f"&{match[1]};"))
 
 
-def strip_notes(rewriter: Rewriter) -> None:
-    """Remove what is not meant for the reader: front matter and comments. Line ends must be "\\n"."""
-    _apply(_NOTES, rewriter)
-
-
 def strip_markup(rewriter: Rewriter) -> None:
     """Remove marks, and note headings and scene breaks. Spaces must be single, and line ends "\\n"."""
-    _apply(_MARKS, rewriter)
+    for marks, pattern, replacement in _MARKS:
+        if any(mark in rewriter.text for mark in marks):
+            rewriter.sub(pattern, replacement)
     if "*" in rewriter.text:
         _strip_emphasis(rewriter)
 
 
-def _apply(rules: list[_Rule], rewriter: Rewriter) -> None:
-    for marks, pattern, replacement in rules:
-        if any(mark in rewriter.text for mark in marks):
-            rewriter.sub(pattern, replacement)
-
-
 def _strip_emphasis(rewriter: Rewriter) -> None:
     """Remove asterisks, except in sums (3 * 4) and where they hide letters (f**k, D*** it)."""
-    text, unclosed = rewriter.text, 0
+    text = rewriter.text
+    unclosed = 0
 
     def strip(match: re.Match[str]) -> str:
         nonlocal unclosed
-        run, start, end = match[0], match.start(), match.end()
+        run = match[0]
+        start, end = match.span()
         if run[0] == "\n":
             unclosed = 0
             return run

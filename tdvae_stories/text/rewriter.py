@@ -10,7 +10,7 @@ Replacement = str | Callable[[re.Match[str]], str]
 
 
 class Rewriter:
-    """Holds a string while rules change it."""
+    """A `Rewriter` holds a string while rules change it."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -23,7 +23,7 @@ class Rewriter:
 
 
 class TracingRewriter(Rewriter):
-    """A slower `Rewriter`, in which `text[i]` came from `starts[i]:ends[i]` of the original string."""
+    """This is a slower `Rewriter`, in which `text[i]` came from `starts[i]:ends[i]` of the original string."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
@@ -31,7 +31,9 @@ class TracingRewriter(Rewriter):
         self.ends = array("q", range(1, len(text) + 1))
 
     def sub(self, pattern: re.Pattern[str], replacement: Replacement) -> None:
-        starts, ends, done = array("q"), array("q"), 0
+        starts = array("q")
+        ends = array("q")
+        done = 0
 
         def copy(start: int, end: int) -> None:
             starts.extend(self.starts[start:end])
@@ -46,7 +48,8 @@ class TracingRewriter(Rewriter):
             copy(done, match.start())
             done = match.end()
             if callable(replacement):
-                insert(new := replacement(match), match)
+                new = replacement(match)
+                insert(new, match)
                 return new
             before, keeps, after = replacement.partition(r"\1")
             kept = match[1] if keeps else ""
@@ -54,14 +57,16 @@ class TracingRewriter(Rewriter):
             if kept:
                 copy(*match.span(1))
                 # The kept text takes in the marks around it, so that a slice holds all of a link or none of it.
-                starts[-len(kept)], ends[-1] = self.starts[match.start()], self.ends[match.end() - 1]
+                starts[-len(kept)] = self.starts[match.start()]
+                ends[-1] = self.ends[match.end() - 1]
             insert(after, match)
             return before + kept + after
 
         self.text = pattern.sub(trace, self.text)
         if done:
             copy(done, len(self.starts))
-            self.starts, self.ends = starts, ends
+            self.starts = starts
+            self.ends = ends
 
     def compose_accents(self) -> None:
         if not unicodedata.is_normalized("NFC", self.text):

@@ -3,13 +3,14 @@
 import re
 
 from tdvae_stories.text.headings import HEADING_MARK, SCENE_BREAK_MARK
+from tdvae_stories.text.hidden import HIDDEN_MARK
 from tdvae_stories.text.normaliser import clean
 from tdvae_stories.text.rewriter import TracingRewriter
 from tdvae_stories.text.story import Span
 
 _TREEBANK_QUOTE = re.compile("``|''")
 _UNSEEN = re.compile(rf"[\s{HEADING_MARK}{SCENE_BREAK_MARK}]+")
-_EMPHASIS = "*_~"
+_EMPHASIS = "*_~" + HIDDEN_MARK
 
 
 def find_spans(text: str, places: list[Span]) -> list[Span]:

@@ -45,8 +45,10 @@ def split_paragraph(paragraph: str) -> Iterator[str]:
 
 
 def _sentence_end(paragraph: str, start: int, mark: re.Match[str]) -> int | None:
-    """Where the sentence that began at `start` ends, if it ends at this mark."""
-    stop, closers, end = mark["stop"], mark["closers"], mark.end()
+    """Return where the sentence that began at `start` ends, if it ends at this mark."""
+    stop = mark["stop"]
+    closers = mark["closers"]
+    end = mark.end()
     if stop[-1] in _UNSPACED_STOPS:
         return end
     word = paragraph[max(mark.start() - _LONGEST_WORD, 0) : mark.start()].rpartition(" ")[2].lstrip("\"'([")
@@ -61,7 +63,9 @@ def _sentence_end(paragraph: str, start: int, mark: re.Match[str]) -> int | None
         if not (_UNSPACED_SPEECH.match(paragraph, end - 1) and stop[-1] in ".!?" and stop[-2:] != ".."):
             return None
         if len(closers) > 1 or _opens_speech(paragraph, end - 1):  # 'he whispered."Go home."'
-            end, rest, closers = end - 1, closers[-1] + rest, closers[:-1]
+            end -= 1
+            rest = closers[-1] + rest
+            closers = closers[:-1]
     elif stop[-1] in "!?" and (dash := _DASH.match(rest) or _DASH.match(rest, 1)):  # "and -- snap! -- it flew up"
         goes_on = rest[dash.end() :].lstrip()[:1].islower() and _has_capitals(paragraph, start)
         if goes_on or (not closers and _in_aside(paragraph, start, mark)):
@@ -112,7 +116,7 @@ def _has_capitals(paragraph: str, start: int) -> bool:
 
 
 def _in_aside(paragraph: str, start: int, mark: re.Match[str]) -> bool:
-    """Whether a dash has opened an aside. One at the start of the sentence opens speech instead."""
+    """Tell whether a dash has opened an aside. One at the start of the sentence opens speech instead."""
     return len(_DASH.findall(paragraph, max(start + 3, mark.start() - _LONGEST_ASIDE), mark.start())) % 2 == 1
 
 

@@ -1,4 +1,4 @@
-"""What a reader yields."""
+"""Define the `Story` that every reader yields."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -28,7 +28,7 @@ class _LazySpans:
 
 @dataclass(frozen=True)
 class Story:
-    """Normalised sentences, and the prompt they answer where the corpus has one.
+    """A story is its normalised sentences, and the prompt they answer where the corpus has one.
 
     Only those two are compared. The other fields are filled where the story came as running text.
     """
@@ -56,14 +56,16 @@ class Story:
         return find_chapters(self.sentences, headings, files)
 
     def locate(self, offset: int) -> tuple[str | None, int, int]:
-        """The file, line and column of an offset in `text`. They count from 1, and a string has no file."""
+        """Return the file, line and column of an offset in `text`. They count from 1, and a string has no file."""
         if not 0 <= offset <= len(self.text):
             raise ValueError(f"offset {offset} is outside the text, which has {len(self.text)} characters")
         file = bisect_right(self.files, offset, key=lambda file: file[1])
         name, file_start = self.files[file - 1] if file else (None, 0)
-        line, first_line = (bisect_right(self._line_starts, place) for place in (offset, file_start))
+        line = bisect_right(self._line_starts, offset)
+        first_line = bisect_right(self._line_starts, file_start)
         start = self._line_starts[line - 1]
-        start += self.text.startswith("\ufeff", start, offset)  # editors do not count a byte-order mark
+        if self.text.startswith("\ufeff", start, offset):  # editors do not count a byte-order mark
+            start += 1
         return name, line - first_line + 1, offset - start + 1
 
     @cached_property

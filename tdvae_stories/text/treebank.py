@@ -47,7 +47,8 @@ def _direct_double_quotes(text: str) -> str:
 
     def direct(match: re.Match[str]) -> str:
         nonlocal is_open
-        before, after = text[match.start() - 1 : match.start()].strip(), text[match.end() : match.end() + 1].strip()
+        before = text[match.start() - 1 : match.start()].strip()
+        after = text[match.end() : match.end() + 1].strip()
         if match[0] == '"' and (before or after):
             is_open = after.isalnum() or not before
             return match[0]
@@ -67,7 +68,8 @@ def _direct_single_quotes(text: str) -> str:
 
     def direct(match: re.Match[str]) -> str:
         nonlocal is_open
-        before, after = text[max(match.start() - 2, 0) : match.start()], text[match.end() : match.end() + 1]
+        before = text[max(match.start() - 2, 0) : match.start()]
+        after = text[match.end() : match.end() + 1]
         if match[0] == "`":
             is_open = not before[-1:].isalnum()
         elif before[-1:].strip() or not after:

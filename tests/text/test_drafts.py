@@ -1,27 +1,12 @@
-import zipfile
-
 import pytest
 
 from tdvae_stories.text import as_story, read_draft
-
-WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 
 
 def write(path, text):
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(text.encode())
     return path
-
-
-def write_docx(path, body, **parts):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, xml in {"document": f"<w:body>{body}</w:body>", **parts}.items():
-            archive.writestr(f"word/{name}.xml", f"<w:{name} {WORD}>{xml}</w:{name}>")
-    return path
-
-
-def run(text):
-    return f'<w:r><w:t xml:space="preserve">{text}</w:t></w:r>'
 
 
 def places(story):
@@ -53,19 +38,12 @@ def test_a_folder_is_one_story(tmp_path):
     write(tmp_path / "ch2.md", "# The thaw\nRun.")
     write(tmp_path / "ch3.md", "")
     write(tmp_path / "names.csv", "name,age\nAnn,9")
-    story = read_draft(tmp_path)
+    with pytest.warns(UserWarning, match=r"left out names\.csv"):
+        story = read_draft(tmp_path)
     assert story.chapters == [("The well", 0), ("The thaw", 4), ("ch10", 6), ("Chapter 11", 7)]
     assert (story.headings, story.scene_starts) == ([0, 2, 4, 7], [1, 3, 5, 6, 8])
     assert places(story)[3:7] == [("ch1.md", 7, 1), ("ch2.md", 1, 1), ("ch2.md", 2, 1), ("ch10.txt", 1, 1)]
     assert story.text[slice(*story.spans[-1])] == "Wait."
-
-
-def test_a_chapter_that_cannot_be_read_is_not_dropped_in_silence(tmp_path):
-    for name in ("1.txt", "1.pdf", "2.odt"):
-        write(tmp_path / name, "Go.")
-    with pytest.warns(UserWarning, match=r"left out .*2\.odt") as warned:
-        assert read_draft(tmp_path).sentences == ["Go."]
-    assert len(warned) == 1
 
 
 @pytest.mark.parametrize(
@@ -105,30 +83,23 @@ def test_fountain(end, tmp_path):
     assert places(story)[1] == ("a.fountain", 9, 2)
 
 
-def test_html_keeps_headings_and_breaks(tmp_path):
-    story = read_draft(write(tmp_path / "a.html", "<h2>The<br>thaw</h2>\n<p>Go &amp; see\n<p>Sit.</p><hr>Run."))
-    assert story.text == "## The thaw\n\nGo & see\n\nSit.\n\n* * *\n\nRun."
-    assert (story.chapters, story.scene_starts) == ([("The thaw", 0)], [1, 3])
+def test_fountain_headings_have_any_case_but_are_never_speech(tmp_path):
+    text = "int. barn\n\nGo.\n\nRAE\nEst. 1920, it says.\n\next yard - day #2#\n\nSit.\n\n.the pier. Later\n\nRun."
+    story = read_draft(write(tmp_path / "a.fountain", text))
+    assert [story.sentences[index] for index in story.headings] == ["int. barn", "ext yard - day", "the pier. Later"]
 
 
-def test_word_as_it_reads_with_changes_accepted(tmp_path):
-    path = write_docx(
-        tmp_path / "a.docx",
-        f'<w:p><w:pPr><w:pStyle w:val="Heading1"/></w:pPr>{run("The long thaw")}</w:p>'
-        f"<w:p>{run('Zoë ')}<w:del><w:r><w:delText>slept</w:delText></w:r></w:del><w:ins>{run('woke')}</w:ins>"
-        f'{run(".")}<w:r><w:commentReference w:id="1"/><w:footnoteReference w:id="2"/></w:r>'
-        f"<w:moveFrom>{run(' It rained.')}</w:moveFrom></w:p><w:p><w:moveTo>{run('It rained.')}</w:moveTo></w:p>",
-        comments=f'<w:comment w:id="1"><w:p>{run("Too early?")}</w:p></w:comment>',
-        footnotes=f'<w:footnote w:id="2"><w:p>{run("At six.")}</w:p></w:footnote>',
-    )
-    before = path.read_bytes()
-    story = read_draft(path)
-    assert story.sentences == ["The long thaw", "Zoë woke.", "It rained."]
-    assert (story.headings, story.paragraph_starts, story.chapters) == ([0], [0, 1, 2], [("The long thaw", 0)])
-    assert path.read_bytes() == before
-
-
-@pytest.mark.parametrize(("body", "times", "cause"), [("<w:p>", 1, "damaged"), (" ", 40 * 2**20, "over 32 MB")])
-def test_a_bad_word_file_gets_one_line(body, times, cause, tmp_path):
-    with pytest.raises(ValueError, match=rf"\A.*{cause}.*\Z"):
-        read_draft(write_docx(tmp_path / "a.docx", body * times))
+@pytest.mark.parametrize(
+    ("text", "marked"),
+    [
+        ("CONTENTS\n\nI. The Ice . . . 1\nII. The Thaw\t9\n\n1\n\nThe Ice\n\nGo.\n\n2\n\nThe Thaw\n\nSit.",
+         "1|The Ice|Go.|2|The Thaw|Sit."),
+        ("Contents\nChapter 1\nChapter 2\n\nChapter 1\n\nGo.\n\nChapter 2\n\nSit.", "Chapter 1|Go.|Chapter 2|Sit."),
+        ("Contents\n\nOne key.\n\nOne map.", "Contents|One key.|One map."),
+        ("Nora?\n\nTom!\n\n# Nora\n\nGo.\n\n# Tom\n\nSit.", "Nora?|Tom!|Nora|Go.|Tom|Sit."),
+        ("Go.[a] Sit[b] down.\r\n[a]Too early?\r\nYes.\r\n[b]Cut.", "Go.|Sit down."),
+        ("Choose.\n[a]Go.\n[b]Sit.", "Choose.|[a]Go.|[b]Sit."),
+    ],
+)  # fmt: skip
+def test_contents_and_exported_comments_are_left_out_of_plain_text(text, marked, tmp_path):
+    assert read_draft(write(tmp_path / "a.txt", text)).sentences == marked.split("|")

@@ -206,23 +206,8 @@ def test_parquet_columns(tmp_path):
     pq.write_table(pa.table({"Prompt": ["Rain."], "sentence2": [STORY[1]], "sentence1": [STORY[0]], "n": [1]}), path)
     assert list(read_stories(path)) == [Story(STORY, "Rain.")]
     pq.write_table(pa.table({"prompt": ["A."], "body": ["B."]}), path)
-    with pytest.raises(ValueError, match=r"row 1: .*found prompt, body"):
+    with pytest.raises(ValueError, match=r"a\.parquet .*found prompt, body"):
         read(path)
-
-
-@pytest.mark.parametrize("kind", ["gzip", "parquet", "repeats in parquet"])
-def test_a_file_that_unpacks_too_far_is_refused(kind, write):
-    path = write("a.jsonl.gz" if kind == "gzip" else "a.parquet", '{"text": "A."}\n' * 3_000_000 * (kind == "gzip"))
-    if kind != "gzip":
-        texts = [" " * 2**20] * 40 if "repeats" in kind else [" " * 40 * 2**20]
-        pq.write_table(pa.table({"text": texts}), path, compression="zstd", dictionary_pagesize_limit=2**22)
-    with pytest.raises(ValueError, match="unpacks to over 32 MB"):
-        next(read_stories(path))
-
-
-def test_a_large_corpus_is_not_held_to_a_fixed_size(write, monkeypatch):
-    monkeypatch.setattr("tdvae_stories.text.formats.archives._ALWAYS_ALLOWED", 100)
-    assert len(read(write("a.wp_target.gz", "".join(f"Story {index}.\n" for index in range(500))))) == 500
 
 
 def test_pairs(write):

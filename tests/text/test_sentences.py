@@ -97,7 +97,7 @@ def test_boundaries_with_no_space(marked):
 def test_the_splitter_loads_no_heavy_library():
     code = "import sys, tdvae_stories; tdvae_stories.split_sentences('Dr. A. Go.'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"spacy", "torch", "numpy", "pyarrow"} & set(loaded)
+    assert not {"spacy", "torch", "numpy", "pyarrow", "lxml", "pyromark", "striprtf"} & set(loaded)
 
 
 def test_scripts_without_spaces():
@@ -117,10 +117,7 @@ def test_scripts_without_spaces():
         ("\x1b[32mGreen\x1b[0m", "Green"),
         ("Cafe\u0301\u200b time", "Café time"),
         ("„Es taut.“ Greta ging.", '"Es taut." Greta ging.'),
-        ("It was\n<!-- a\n\nnote -->\nlate. %%one\ntwo%% Go.", "It was late. Go."),
         ('<div class=a><span style="b: c">It</span> is <A HREF="x">so</A>.</div>', "It is so."),
-        ("+++\ntitle = 'A'\n+++\nGo.", "Go."),
-        ("---\r\ntags:\r\n- a\r\n# note\r\n...\r\nGo.", "Go."),
         ("---\n\nAnn: Hello.\n\n---\nGo.", "Ann: Hello.\n\nGo."),
         ("Go.\n\n[Illustration: A well,\nat night.]\n\nStay.", "Go.\n\nStay."),
         ("*Oh, sh\\*\\*!* and **so it** is ***so***.", "Oh, sh**! and so it is so."),
@@ -176,7 +173,7 @@ def test_any_text_gives_trimmed_sentences_with_words(text):
 
 
 @seeded
-@given(st.lists(st.sampled_from([case["text"] for case in CASES if "front" not in case["case"]]), max_size=4))
+@given(st.lists(st.sampled_from([case["text"] for case in CASES]), max_size=4))
 def test_normalising_twice_changes_nothing(texts):
     text = "\n\n".join(texts)
     assert normalise(normalise(text)) == normalise(text)
@@ -187,3 +184,13 @@ def test_a_list_is_normalised_but_not_split():
     assert as_sentences(["It 's late . Go .", "* * *"]) == ["It's late. Go.", "* * *"]
     with pytest.raises(ValueError, match="sentence 2 is empty"):
         as_sentences(["One.", " "])
+
+
+@pytest.mark.parametrize("sentence", ["\ud800", "\u200b", " \x00\udfff "])
+def test_a_sentence_with_nothing_to_see_is_empty(sentence):
+    with pytest.raises(ValueError, match="sentence 2 is empty"):
+        as_sentences(["One.", sentence])
+
+
+def test_half_a_surrogate_pair_never_reaches_a_sentence():
+    assert as_sentences(["Go\ud800.", "* *\ud800 *"]) == ["Go.", "* * *"]

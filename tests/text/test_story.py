@@ -14,11 +14,10 @@ PIECES = [
     case["text"]
     for name in ("sentences.json", "draft_sentences.json")
     for case in json.loads((Path(__file__).parent / "cases" / name).read_text(encoding="utf-8"))
-    if "front matter" not in case["case"]
 ] + [
     "`` I do n't , '' Ada said -LRB- twice -RRB- . <newline> It 's late .",
     "[See the map. It is old.](https://example.org/see) See?",
-    "**Cafe\u0301&nbsp;time…now.** _Go_ <!-- Go. --> on &amp; <em>on</em>.",
+    "**Cafe\u0301&nbsp;time…now.** _Go_ [Illustration: Go.] on &amp; <em>on</em>.",
     "\x1b[32mGreen\x1b[0m is&#x200B; m\xady colour.",
     "か\u3099めだ。\u1112\u1161\u11ab글이다。",
     "\n## The Thaw ##\n",
@@ -50,7 +49,7 @@ def test_spans_are_ordered_and_hold_their_sentences(pieces, gap):
 
 def test_spans_take_in_their_marks_and_nothing_else():
     pieces = ["*Not again,* I\r\nthought.", "“Why…”", "[Go](http://a.b) **now.**", "`` Go . ''"]
-    assert slices(story_from("---\na: b\n---\n " + " <!-- Go -->\t".join(pieces) + "\n")) == pieces
+    assert slices(story_from("---\n " + " [Illustration]\t".join(pieces) + "\n")) == pieces
 
 
 def test_spans_survive_copying():
@@ -75,6 +74,11 @@ def test_spans_survive_copying():
         ("Captain John Henry\nSmith came by.", "Captain John Henry Smith came by."),
         ("Thaw\n\nGo.\n\nBANG\n\nRun.", "#Thaw|>Go.|BANG|Run."),
         ("Go.\n\nInt. Mill - dawn\n\nRun.", "Go.|#Int. Mill - dawn|>Run."),
+        ("Go.\n\nint. barn - night\n\nRun.", "Go.|#int. barn - night|>Run."),
+        ("Go.\n\nChapter 2: Who goes there?\n\nRun.", "Go.|#Chapter 2: Who goes there?|>Run."),
+        ('Go.\nPart II. "Man overboard!"\nRun.', 'Go.|#Part II. "Man overboard!"|>Run.'),
+        ("Chapter 3 - In which we sail.\n\nRun.", "#Chapter 3 - In which we sail.|>Run."),
+        ("Part one: Get the money.\n\nPart two: Run. Why wait?", "Part one: Get the money.|Part two: Run.|Why wait?"),
         ("Yours ever,\n\nAda Vane\n\nHe wept.", "Yours ever,|Ada Vane|He wept."),
     ],
 )
@@ -105,3 +109,10 @@ def test_a_story_gets_spans_if_it_has_none():
 def test_an_empty_text_is_refused(text):
     with pytest.raises(ValueError, match=r"^the text is empty: it holds no sentence$"):
         as_story(text)
+
+
+def test_half_a_surrogate_pair_is_not_passed_on():
+    assert as_story(["Go\ud800.", "Sit."]).text == "Go\ufffd. Sit."
+    assert as_story("Go\ud800. Sit.").text == "Go\ufffd. Sit."
+    with pytest.raises(ValueError, match="sentence 2 "):
+        as_story(Story(["Go.", "\ud800"]))

@@ -1,4 +1,4 @@
-"""The formats of published corpora: WritingPrompts, CMU's summaries and the Children's Book Test."""
+"""Read the formats of published corpora: WritingPrompts, CMU's summaries and the Children's Book Test."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _WIKI_DEBRIS = re.compile(r"\{\{[^{}]{0,300}\}\}|\{\{\w*|\[\[|\]\]|</?ref\b[^<>]
 
 
 def prompts_path(stories: Path) -> Path | None:
-    """The `.wp_source` file beside a `.wp_target`, gzipped or not."""
+    """Return the `.wp_source` file beside a `.wp_target`, gzipped or not."""
     stem = stories.name.lower().removesuffix(".gz").removesuffix(".wp_target")
     names = (f"{stem}.wp_source", f"{stem}.wp_source.gz")
     return min((path for path in stories.parent.iterdir() if path.name.lower() in names), default=None)
@@ -32,7 +32,7 @@ def read_writingprompts(file: TextFile) -> Iterator[Numbered]:
 
 
 def read_summaries(file: TextFile, columns: int) -> Iterator[Numbered]:
-    """CMU's tab-separated summaries. They are not quoted, so a CSV reader would merge rows at a stray quote."""
+    """Read CMU's tab-separated summaries. They are not quoted, so a CSV reader would merge rows at a stray quote."""
     for number, line in file.filled_lines():
         cells = line.split("\t", columns - 1)
         if len(cells) < columns:
@@ -41,14 +41,15 @@ def read_summaries(file: TextFile, columns: int) -> Iterator[Numbered]:
 
 
 def read_childrens_books(file: TextFile) -> Iterator[Numbered]:
-    """One story a book. Its lines are split again, because the corpus cuts speech tags from their speech."""
+    """Read one story a book. Its lines are split again, because the corpus cuts speech tags from their speech."""
     lines: list[str] = []
     title_line = None
     for number, line in file.filled_lines():
         if line.startswith(BOOK_TITLE):
             if lines or title_line:
                 yield title_line, story_from(" ".join(lines))
-            lines, title_line = [], number
+            lines = []
+            title_line = number
         else:
             lines.append(f"\n\n{one_line(line)}\n\n" if line.startswith("CHAPTER") else one_line(line))
     yield title_line, story_from(" ".join(lines))

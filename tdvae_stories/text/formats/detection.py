@@ -9,11 +9,21 @@ from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.formats.records import find_header
 from tdvae_stories.text.formats.rocstories import has_sentence_columns
 
+# Of files that hold the same text, the one whose suffix comes first is read.
+DRAFT_SUFFIXES = (
+    *(".md", ".markdown", ".fountain", ".txt", ".text", ".utf8"),
+    *(".docx", ".odt", ".fodt", ".rtf", ".html", ".htm", ".xhtml"),
+)
+RECORD_SUFFIXES = (".wp_target", ".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
 _FORMAT_OF_SUFFIX = {
     ".wp_target": "writingprompts",
     ".csv": "csv",
     ".parquet": "parquet",
     ".docx": "docx",
+    ".odt": "odt",
+    ".fodt": "odt",
+    ".md": "markdown",
+    ".markdown": "markdown",
     ".html": "html",
     ".htm": "html",
     ".xhtml": "html",
@@ -26,11 +36,12 @@ _UNREAD = [
     (".epub", None, f"an EPUB book; {_AS_DOCUMENT}"),
     (".mobi .azw .azw3", None, f"a Kindle book; {_AS_DOCUMENT}"),
     (".doc", None, f"an old Word document (.doc); {_AS_DOCUMENT}"),
-    (".odt .fodt", None, f"an OpenDocument text; {_AS_DOCUMENT}"),
     (".pages", None, f"a Pages document; {_AS_DOCUMENT}"),
     (".wpd .wps", None, f"a WordPerfect or Works document; {_AS_DOCUMENT}"),
     (".gdoc", None, f"a link to a Google document; {_AS_DOCUMENT}"),
-    (".scrivx", None, "a Scrivener project; compile it to .docx or plain text"),
+    (".scrivx .scriv", None, "a Scrivener project; compile or export it"),
+    (".msk", None, "a manuskript project; compile or export it"),
+    (".nwx .nwd", None, "part of a novelWriter project; compile or export it"),
     (".fdx", None, "a Final Draft script; save it as Fountain or plain text"),
     (".xlsx .xls", None, f"an Excel workbook; {_AS_TABLE}"),
     (".ods .numbers", None, f"a spreadsheet; {_AS_TABLE}"),
@@ -45,7 +56,7 @@ _HTML_START = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re
 
 
 def format_of(file: TextFile) -> str:
-    """The name of the file's reader. A format that has none is an error that says what to save it as."""
+    """Return the name of the file's reader. A format that has none is an error that says what to save it as."""
     with file.open() as stream:
         start = stream.read(16).removeprefix(BOM_UTF8)
     if start.startswith(b"{\\rtf"):  # also what many a .doc holds
@@ -54,13 +65,14 @@ def format_of(file: TextFile) -> str:
         return "parquet"
     if file.suffix == ".wp_source":
         raise ValueError(f"{file.path} holds prompts; pass the .wp_target file beside it")
-    if problem := why_unread(file, b"" if file.suffix == ".docx" and start.startswith(b"PK") else start):
+    is_office_archive = file.suffix in (".docx", ".odt") and start.startswith(b"PK")
+    if problem := why_unread(file, b"" if is_office_archive else start):
         raise ValueError(f"{file.path} is {problem}")
     return _FORMAT_OF_SUFFIX.get(file.suffix) or _format_of_text(file)
 
 
 def why_unread(file: TextFile, start: bytes = b"") -> str | None:
-    """What the file is and what to do with it, if its name or its first bytes show a format that is not read."""
+    """Say what the file is and what to do with it, if its name or first bytes show a format that is not read."""
     by_name = (problem for suffixes, _, problem in _UNREAD if file.suffix in suffixes.split())
     by_bytes = (problem for _, signature, problem in _UNREAD if signature and start.startswith(signature))
     return next(by_name, None) or next(by_bytes, None)

@@ -1,68 +1,63 @@
-"""One story in a Word, RTF or HTML file. Its `text` is what the document shows, with headings as Markdown."""
+"""What the readers of Word, OpenDocument, RTF and HTML share. Each writes out what is shown, with Markdown headings."""
 
 import re
-import zipfile
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-from tdvae_stories.text.formats.archives import MEGABYTE, check_unpacked_size
-from tdvae_stories.text.formats.files import TextFile
+from tdvae_stories.text.formats.contents import hide_contents
 from tdvae_stories.text.formats.gutenberg import hide_gutenberg
-from tdvae_stories.text.formats.html_text import html_text
 from tdvae_stories.text.sentences import story_from
-from tdvae_stories.text.story import Numbered
+from tdvae_stories.text.story import Story
 
-_MOST_XML = 64 * MEGABYTE  # it is parsed whole, into a tree many times its size
-_TITLE_STYLES = "\n".join(
-    f"p[style-name='{name}'] => h1:fresh" for name in ("Title", "Subtitle", "Chapter Title", "Chapter Heading")
-)
-
-
-def read_html(file: TextFile) -> Iterator[Numbered]:
-    yield _document(html_text("".join(file.lines())))
+SCENE_BREAK = "* * *"
+_HEADING_STYLE = re.compile(r"heading ?([1-9])|title|subtitle|chapter ?(?:title|heading)", re.IGNORECASE)
+_CONTENTS_STYLE = re.compile(r"(?:toc|contents) ?(?:\d+|heading)", re.IGNORECASE)
+_DEEPEST_HEADING = 6
+_MOST_ANCESTORS = 20
 
 
-def read_rtf(file: TextFile) -> Iterator[Numbered]:
-    from striprtf.striprtf import rtf_to_text
+@dataclass(frozen=True)
+class Style:
+    """A word processor's style. A value of None is inherited from its parent."""
 
-    # Both become groups to ignore: striprtf would keep tracked deletions, and add a link's address to its words.
-    source = re.sub(r"(?<!\\)\\(?:deleted|fldinst)(?![a-z0])", r"\\*\\ignored", "".join(file.lines()))
-    try:
-        text = rtf_to_text(source)
-    except (ValueError, LookupError, TypeError):
-        raise ValueError(f"{file.path} is damaged RTF; save it again, or as .docx or plain text") from None
-    # RTF writes an emoji as two halves, and its only line ends are those of paragraphs.
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    yield _document(re.sub(r"\n+", "\n\n", text).strip())
+    parent: str | None = None
+    is_hidden: bool | None = None
+    heading_level: int | None = None
+    """It counts from 1, and is 0 for prose."""
 
 
-def read_docx(file: TextFile) -> Iterator[Numbered]:
-    """With tracked changes accepted, and without comments, footnotes, headers and pictures."""
-    import mammoth
+def inherit(styles: dict[str, Style]) -> dict[str, Style]:
+    """Fill in what each style leaves to its ancestors."""
 
-    damaged = ValueError(f"{file.path} is damaged, or is not a Word document; save it again as .docx")
-    with file.open_seekable() as stream:
-        try:
-            _check_size(file, stream)
-        except (zipfile.BadZipFile, NotImplementedError, UnicodeError):
-            raise damaged from None
-        try:
-            page = mammoth.convert_to_html(
-                stream, style_map=_TITLE_STYLES, include_embedded_style_map=False, convert_image=lambda image: []
-            )
-        except Exception as error:  # mammoth passes on whatever a broken part raises
-            raise damaged from error
-    yield _document(html_text(page.value))
+    def filled(style: Style) -> Style:
+        for _ in range(_MOST_ANCESTORS):  # a damaged file's styles may form a ring
+            if style.parent is None or style.parent not in styles:
+                break
+            parent = styles[style.parent]
+            is_hidden = parent.is_hidden if style.is_hidden is None else style.is_hidden
+            level = parent.heading_level if style.heading_level is None else style.heading_level
+            style = Style(parent.parent, is_hidden, level)
+        return style
+
+    return {name: filled(style) for name, style in styles.items()}
 
 
-def _check_size(file: TextFile, stream: BinaryIO) -> None:
-    """The sizes that a zip file declares can be trusted, as no more than that is ever unpacked."""
-    with zipfile.ZipFile(stream) as archive:
-        parts = archive.infolist()
-    check_unpacked_size(file.path, file.path.stat().st_size, sum(part.file_size for part in parts))
-    if sum(part.file_size for part in parts if part.filename.endswith((".xml", ".rels"))) > _MOST_XML:
-        raise ValueError(f"{file.path} unpacks to over {_MOST_XML // MEGABYTE} MB of XML; save it as plain text")
+def named_style(name: str) -> Style:
+    """Return what a built-in style's name says: that it is a heading, or that it is part of a table of contents."""
+    if heading := _HEADING_STYLE.fullmatch(name):
+        return Style(heading_level=int(heading[1] or 1))
+    return Style(is_hidden=True if _CONTENTS_STYLE.fullmatch(name) else None)
 
 
-def _document(text: str) -> Numbered:
-    return None, story_from(text, shown=hide_gutenberg(text))
+def paragraph_text(text: str, heading_level: int | None = None) -> str:
+    if heading_level and text.strip():
+        return "#" * min(heading_level, _DEEPEST_HEADING) + " " + " ".join(text.split())
+    return "\n".join(line.strip() for line in text.strip().split("\n"))
+
+
+def join_paragraphs(paragraphs: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def document_story(text: str) -> Story:
+    return story_from(text, shown=hide_contents(hide_gutenberg(text)))

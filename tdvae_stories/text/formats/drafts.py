@@ -1,4 +1,4 @@
-"""One story, from whatever a user holds: a string, a list of sentences, a file or a folder of chapters."""
+"""Make one story from whatever a user holds: a string, a list of sentences, a file or a folder of chapters."""
 
 import warnings
 from collections.abc import Sequence
@@ -6,19 +6,17 @@ from dataclasses import replace
 from itertools import accumulate, islice
 from pathlib import Path
 
-from tdvae_stories.text.formats.detection import why_unread
 from tdvae_stories.text.formats.files import TextFile
-from tdvae_stories.text.formats.folders import TABLES, choose_stories, files_below, stem, story_files
-from tdvae_stories.text.formats.readers import read_stories
+from tdvae_stories.text.formats.readers import stories_by_file
+from tdvae_stories.text.normaliser import SURROGATE
 from tdvae_stories.text.sentences import Text, as_sentences, story_from
 from tdvae_stories.text.story import Story
 
 _BETWEEN_FILES = "\n\n"
-_MANUSCRIPTS = (".pdf", ".doc", ".odt", ".pages", ".html", ".htm")
 
 
 def as_story(text: Text | Story | Path) -> Story:
-    """A story with spans and at least one sentence.
+    """Return a story with spans and at least one sentence.
 
     Args:
         text: Running text, a list of sentences, a `Story`, or a `Path` for `read_draft`. A list is taken as split, and
@@ -29,6 +27,9 @@ def as_story(text: Text | Story | Path) -> Story:
     elif isinstance(text, str):
         story = story_from(text)
     elif isinstance(text, Story):
+        for number, sentence in enumerate(text.sentences, 1):
+            if SURROGATE.search(sentence):
+                raise ValueError(f"sentence {number} holds half of a surrogate pair, which is not text")
         story = text if len(text.spans) == len(text.sentences) else _joined(text, text.sentences)
     else:
         given = list(text)
@@ -39,11 +40,11 @@ def as_story(text: Text | Story | Path) -> Story:
 
 
 def read_draft(path: str | Path, *, encoding: str = "utf-8") -> Story:
-    """Read one story from a file, or from a folder whose files are its chapters, in natural order.
+    """Read one story from a file, or from a folder whose files are its chapters, in reading order.
 
     Args:
         path: A file in any format of `read_stories`, or a folder. A file of several stories is an error.
-        encoding: For text that is not UTF-8.
+        encoding: The encoding of text that is not UTF-8.
 
     Returns:
         A story whose `text` is exactly that of a plain-text, Markdown or Fountain file, and is otherwise the
@@ -52,28 +53,20 @@ def read_draft(path: str | Path, *, encoding: str = "utf-8") -> Story:
     path = Path(path).expanduser()
     is_folder = path.is_dir()
     parts = {}
-    for file in _chapter_files(path) if is_folder else [path]:
-        stories = list(islice(read_stories(file, encoding=encoding), 2))
+    first_of_name: dict[Path, Path] = {}
+    for file, numbered in stories_by_file(path, encoding=encoding, as_chapters=True):
+        stories = list(islice((story for _, story in numbered if story.sentences), 2))
         if len(stories) > 1:
             raise ValueError(f"{file} holds more than one story; pass one, or use `read_stories` in Python")
-        if stories:
-            parts[file.relative_to(path).as_posix() if is_folder else file.name] = as_story(stories[0])
+        if not stories:
+            continue
+        parts[file.relative_to(path).as_posix() if is_folder else file.name] = as_story(stories[0])
+        namesake = first_of_name.setdefault(TextFile(file).stem, file)
+        if namesake != file:
+            warnings.warn(f"{namesake} and {file.name} differ, so both are read; move one if it is old", stacklevel=2)
     if not parts:
         raise ValueError(f"{path} is empty: it holds no sentence")
     return _bound_together(parts)
-
-
-def _chapter_files(folder: Path) -> list[Path]:
-    found = [TextFile(file) for file in files_below(folder)]
-    # A table beside the chapters is a list of characters or the like.
-    if not (chapters := choose_stories([file for file in found if file.suffix not in TABLES])):
-        return story_files(folder)
-    stems = set(map(stem, chapters))
-    for file in found:
-        if file.suffix in _MANUSCRIPTS and stem(file) not in stems:
-            problem = why_unread(file) or "a web page among other files"
-            warnings.warn(f"left out {file.path}, which is {problem}", stacklevel=3)
-    return [file.path for file in chapters]
 
 
 def _bound_together(parts: dict[str, Story]) -> Story:
@@ -81,7 +74,8 @@ def _bound_together(parts: dict[str, Story]) -> Story:
     book = Story([], first.prompt, text=_BETWEEN_FILES.join(part.text for part in parts.values()))
     offset = 0
     for name, part in parts.items():
-        count, scene_starts = len(book.sentences), set(part.scene_starts)
+        count = len(book.sentences)
+        scene_starts = set(part.scene_starts)
         if count and (prose := set(range(len(part.sentences))).difference(part.headings)):
             scene_starts.add(min(prose))
         book.files.append((name, offset))
@@ -97,4 +91,4 @@ def _bound_together(parts: dict[str, Story]) -> Story:
 def _joined(story: Story, pieces: Sequence[str]) -> Story:
     starts = accumulate((len(piece) + 1 for piece in pieces), initial=0)
     spans = [(start, start + len(piece)) for piece, start in zip(pieces, starts, strict=False)]
-    return replace(story, text=" ".join(pieces), spans=spans, files=[])
+    return replace(story, text=SURROGATE.sub("\ufffd", " ".join(pieces)), spans=spans, files=[])

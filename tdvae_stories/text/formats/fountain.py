@@ -1,4 +1,4 @@
-"""Screenplays in Fountain (fountain.io). What would not be printed is skipped in place."""
+"""Read a screenplay in Fountain (fountain.io). What would not be printed is hidden in place."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.headings import is_scene_heading
-from tdvae_stories.text.sentences import HIDDEN, hide, story_from
+from tdvae_stories.text.hidden import hide, with_plain_line_ends
+from tdvae_stories.text.sentences import one_line, story_from
 from tdvae_stories.text.story import Numbered
 
 _UNPRINTED = [
@@ -18,23 +19,30 @@ _UNPRINTED = [
         r"^[ \t\0]*(?:[!@~>]|\.(?=\w))|(?:[<^]|#[\w.-]+#)(?=[ \t\0]*$)",  # forcing marks, and scene numbers
     )
 ]
-_FORCED_HEADING = re.compile(r"^\0?\.(?=\w)", re.MULTILINE)
-_CUE = re.compile(
-    r"^(?<![^\n\0]\n)(?<![^\n]\0\n)[ \t]*+(?:@.*|(?=.*[A-Z])[^a-z\n(]+(?:\(.*)?)\n(?=[ \t]*[^\s\0])", re.MULTILINE
+_AFTER_BLANK_LINE = r"^(?<![^\n\0]\n)(?<![^\n]\0\n)"
+_HEADING = re.compile(
+    rf"^\0?\.\w.*|{_AFTER_BLANK_LINE}[ \t\0]*+(?i:int|ext|est|int\.?/ext|i/e)[. ].*+(?!\n[ \t]*[^\s\0])", re.MULTILINE
 )
+_CUE = re.compile(rf"{_AFTER_BLANK_LINE}[ \t]*+(?:@.*|(?=.*[A-Z])[^a-z\n(]+(?:\(.*)?)\n(?=[ \t]*[^\s\0])", re.MULTILINE)
 
 
 def read_fountain(file: TextFile) -> Iterator[Numbered]:
     text = "".join(file.exact_lines())
-    shown = text.replace("\ufeff", HIDDEN).replace("\r\n", HIDDEN + "\n").replace("\r", "\n")
-    forced = {match.end() for match in _FORCED_HEADING.finditer(shown)}
-    cue_ends = {match.end() - 1 for match in _CUE.finditer(shown)}
+    shown = with_plain_line_ends(text)
+    heading_spans = [match.span() for match in _HEADING.finditer(shown)]
+    # A character's name is no part of the first sentence of their speech, and nor is a heading part of the action.
+    paragraph_ends = {match.end() - 1 for match in _CUE.finditer(shown)} | {end for _, end in heading_spans}
     for pattern in _UNPRINTED:
         shown = pattern.sub(hide, shown)
-    # A character's name is no part of the first sentence of their speech.
-    story = story_from(text, shown=re.sub("\n", lambda end: "\u2029" if end.start() in cue_ends else "\n", shown))
+    heading_lines = {one_line(shown[start:end]) for start, end in heading_spans}
+
+    def is_heading(line: str) -> bool:
+        return line in heading_lines or is_scene_heading(line)
+
+    shown = re.sub("\n", lambda end: "\u2029" if end.start() in paragraph_ends else "\n", shown)
+    story = story_from(text, shown=shown, is_labelled=is_heading)
 
     # Names and transitions are in capitals too, but only a scene heading opens a scene.
-    headings = [i for i, line in enumerate(story.sentences) if is_scene_heading(line) or story.spans[i][0] in forced]
+    headings = [index for index in story.headings if is_heading(story.sentences[index])]
     scene_starts = sorted({index + 1 for index in headings} - {*headings, len(story.sentences)})
     yield None, replace(story, headings=headings, scene_starts=scene_starts)

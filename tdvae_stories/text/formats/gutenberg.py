@@ -2,7 +2,7 @@
 
 import re
 
-from tdvae_stories.text.sentences import HIDDEN, hide
+from tdvae_stories.text.hidden import HIDDEN, hide
 
 _BOUND = re.compile(
     r"\*\*\* ?(START|END) OF (?:THE|THIS) PROJECT GUTENBERG(?:[^*]{0,300}\*\*\*|[^\r\n]*)", re.IGNORECASE
@@ -21,13 +21,16 @@ def hide_gutenberg(text: str) -> str:
     bounds = list(_BOUND.finditer(text))
     if not bounds:
         return text
-    pieces, done, is_book = [], 0, bounds[0][1].upper() == "END"
+    pieces = []
+    done = 0
+    is_book = bounds[0][1].upper() == "END"
     for bound in [*bounds, None]:
         part = text[done : bound.start() if bound else None]
         pieces.append(_hide_notices(part) if is_book else HIDDEN * len(part))
         if bound:
             pieces.append(hide(bound))
-            done, is_book = bound.end(), bound[1].upper() == "START"
+            done = bound.end()
+            is_book = bound[1].upper() == "START"
     return "".join(pieces)
 
 

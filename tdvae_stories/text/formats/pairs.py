@@ -1,4 +1,4 @@
-"""Labelled sentence pairs: SNLI-style JSON Lines, and ATOMIC's CSV."""
+"""Read labelled sentence pairs from SNLI-style JSON Lines and ATOMIC's CSV."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Stories that people have rated, as JSON Lines."""
+"""Read stories that people have rated, from JSON Lines."""
 
 import math
 from contextlib import suppress
@@ -22,7 +22,7 @@ class RatedStory:
 
 
 def read_ratings(path: Path) -> dict[str, list[RatedStory]]:
-    """A set for each file, by its name. A line has `text` or `sentences`, `rating`, and optionally `flagged`."""
+    """Return each file's stories by its name. A line has `text` or `sentences`, `rating`, and perhaps `flagged`."""
     return {file.name.partition(".")[0]: _read(TextFile(file)) for file in story_files(path)}
 
 

@@ -1,8 +1,9 @@
-"""Rows of CSV and JSON Lines files, as people and spreadsheets save them. Field names lose case and spacing."""
+"""Read the rows of CSV and JSON Lines files, as people and spreadsheets save them."""
 
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 from typing import Any
@@ -31,7 +32,7 @@ def json_records(file: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
 def csv_records(
     file: TextFile, is_header: Callable[[Collection[str]], bool], expected: str
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """The filled rows under the first line that `is_header`. `expected` describes that line in the error."""
+    """Yield the filled rows under the first line that `is_header`. `expected` describes that line in the error."""
     lines = file.lines()
     for header_line, line in zip(range(1, _LINES_ABOVE_HEADER + 2), lines, strict=False):  # noqa: B007
         if found := find_header(line, is_header):
@@ -39,16 +40,17 @@ def csv_records(
     else:
         raise ValueError(f"{file.path} has no header with {expected}")
     separator, names = found
-    if repeated := {name for name in names if name and names.count(name) > 1}:
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise file.error(header_line, f"the column {min(repeated)!r} appears twice")
 
+    named_columns = max(index for index, name in enumerate(names, 1) if name)
     csv.field_size_limit(_LONGEST_CELL)  # a cell may hold a whole story
     for number, row in _rows(file, chain([line], lines), header_line, separator):
         cells = [cell.strip() for cell in row]
         is_blank = not any(cells) and (len(names) > 1 or not cells)  # in a table of one column, "" is a row
         if is_blank or [field_name(cell) for cell in cells] == names:
             continue
-        if any(cells[len(names) :]) or any(names[len(cells) :]):
+        if any(cells[len(names) :]) or len(cells) < named_columns:
             raise file.error(
                 number,
                 f"found {len(cells)} cells under {len(names)} columns; "
@@ -59,7 +61,8 @@ def csv_records(
 
 def _rows(file: TextFile, lines: Iterator[str], first_line: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     # Strict, or a quote that never closes would swallow the rows below it.
-    rows, number = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), first_line
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = first_line
     try:
         for row in rows:
             yield number, row
@@ -69,7 +72,7 @@ def _rows(file: TextFile, lines: Iterator[str], first_line: int, separator: str)
 
 
 def find_header(line: str, is_header: Callable[[Collection[str]], bool]) -> tuple[str, list[str]] | None:
-    """The separator and the field names, if `line` is the header."""
+    """Return the separator and the field names, if `line` is the header."""
     for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
         names = [field_name(cell) for cell in line.split(separator)]
         if is_header(names):
@@ -78,4 +81,5 @@ def find_header(line: str, is_header: Callable[[Collection[str]], bool]) -> tupl
 
 
 def field_name(name: str) -> str:
+    """Return a field's name without its case, spacing or quotes."""
     return re.sub(r"[\s_\"-]", "", name).lower()

@@ -1,4 +1,4 @@
-"""Stories in tables: ROCStories, the Story Cloze test, and any CSV with a column of text."""
+"""Read stories in tables: ROCStories, the Story Cloze test, and any CSV with a column of text."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -17,6 +17,8 @@ _ANSWER = "answerrightending"
 
 @dataclass(frozen=True)
 class ClozeItem:
+    """The start of a story, with its right ending and a wrong one."""
+
     context: list[str]
     right: str
     wrong: str
@@ -27,7 +29,7 @@ def has_sentence_columns(names: Collection[str]) -> bool:
 
 
 def read_table(file: TextFile) -> Iterator[Numbered]:
-    """One story a row. A Story Cloze row gets its right ending, where the file says which that is."""
+    """Read one story a row. A Story Cloze row gets its right ending, where the file says which that is."""
     # Above numbered columns, "Story" is a title and not the header.
     is_numbered = any(find_header(line, has_sentence_columns) for _, line in islice(file.filled_lines(), 5))
 
@@ -61,4 +63,6 @@ def _cloze_item(file: TextFile, number: int, row: dict[str, str]) -> ClozeItem:
     first, second = (one_line(row.get(name, "")) for name in _ENDINGS)
     if not (first and second):
         raise file.error(number, "an ending is missing")
-    return ClozeItem(row_sentences(row), *((first, second) if row[_ANSWER][0] == "1" else (second, first)))
+    if row[_ANSWER][0] == "1":
+        return ClozeItem(row_sentences(row), right=first, wrong=second)
+    return ClozeItem(row_sentences(row), right=second, wrong=first)
