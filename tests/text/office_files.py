@@ -9,8 +9,8 @@ WORD = (
     f'xmlns:mc="{OFFICE}/markup-compatibility/2006"'
 )
 OPEN_DOCUMENT = " ".join(
-    f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
-    for name in ("office", "text", "style", "table", "draw", "svg")
+    f'xmlns:{prefix}="urn:oasis:names:tc:opendocument:xmlns:{"drawing" if prefix == "draw" else prefix}:1.0"'
+    for prefix in ("office", "text", "style", "table", "draw", "svg")
 )
 
 

@@ -59,6 +59,7 @@ def test_the_sources_of_those_files():
         (paragraph(run("A sea"), "<w:r><w:noBreakHyphen/></w:r>", run("dog.")), "A sea-dog."),
         (paragraph('<w:pPr><w:framePr w:dropCap="drop"/></w:pPr>', run("I")) + paragraph(run("ce came.")), "Ice came."),
         (paragraph("<w:pPr><w:rPr><w:del/></w:rPr></w:pPr>", run("Go ")) + paragraph(run("home.")), "Go home."),
+        (paragraph("<w:pPr><w:rPr><w:del/></w:rPr></w:pPr>", run("Go")) + "<w:p/>" + paragraph(run("Sit")), "Go|Sit"),
         (paragraph(run("Go.", '<w:vanish w:val="0"/>'), run(" No.", "<w:vanish/>")), "Go."),
         (paragraph(f"<w:moveFrom>{run('Sit. ')}</w:moveFrom>", run("Go."), f"<w:moveTo>{run(' Sit.')}</w:moveTo>"),
          "Go.|Sit."),
@@ -117,6 +118,7 @@ def test_word_in_its_strict_form(read, tmp_path):
     ("body", "marked"),
     [
         ('<text:p>Go<text:s text:c="2000000000"/>on<text:tab/>home.</text:p>', "Go on home."),
+        ('<text:p>Go <new:control xmlns:new="urn:new">on</new:control> home.</text:p>', "Go on home."),
         ('<text:section text:display="none"><text:p>No.</text:p></text:section><text:p>Go.</text:p>', "Go."),
         ("<text:p>Go <draw:frame><draw:text-box><text:p>A box.</text:p></draw:text-box><svg:desc>No.</svg:desc>"
          "</draw:frame>home.</text:p>", "Go home.|A box."),
@@ -141,6 +143,7 @@ def test_opendocument_gives_the_words_as_shown(body, marked, read):
         (r"See the\page harbour, and\line go \u-10179?\u-8704?.", "See the harbour, and go 😀."),
         (r"{\fonttbl{\f0 A;}{\f1\fcharset204 B;}}\f0 Zo\'eb {\f1\'e4\'e0}.", "Zoë да."),
         (r"{\shp{\*\shpinst{\sp{\sn a}{\sv 1}}{\shptxt A box.\par}}{\shprslt A box.\par}}Go.", "A box.|Go."),
+        (r"\bullet\tab Ice\par\endash\tab Thaw\par\outlinelevel0 Ice\par Thaw\par\pard Go.", "Ice|Thaw|Go."),
         (r"{\pard\pvpara\dropcapli3\dropcapt1 I\par}\pard ce came.", "Ice came."),
     ],
 )

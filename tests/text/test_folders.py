@@ -33,6 +33,7 @@ def read(folder, **options):
         "Chapter Nineteen|Chapter Twenty|Chapter Twenty-One|Chapter Ninety|Chapter One Hundred and Two",
         "Preface|The Prologue|I|IV|V - The Ice|IX|X|XL|Epilogue",
         "book i/chapter v|book i/chapter ix|book ii/chapter i",
+        "A Room|Sister|The Hound|Treasure",
         "Part A|Part B|Part C|Part D",
         "First Night|Second Night|Third Night|Fourth Night|Twelfth Night|Twenty-First Night",
         "Ice - Prologue|Ice - 1|Ice - 1.5|Ice - 2|Ice - Epilogue",

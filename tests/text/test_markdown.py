@@ -47,6 +47,8 @@ def read(tmp_path):
         ("---\nDate: 3 May\n\nNora: Are you there?\n---\nGo.", "Date: 3 May|Nora: Are you there?|Go."),
         ("---\nnora: are you there?\n---\nGo.", "nora: are you there?|Go."),
         ("- [Ice](#ice)\n- [Thaw](#thaw)\n\n# Ice\n\nGo.\n\n# Thaw\n\nSit.", "Ice|Go.|Thaw|Sit."),
+        ("- [The\n  ice](#a)\n  - [Thaw](#b)\n\n# The ice\n\nGo.\n\n## Thaw\n\nSit.", "The ice|Go.|Thaw|Sit."),
+        ("- [Go left](#left)\n- [Go right](#right)\n\n# Left\n\n# Right", "Go left|Go right|Left|Right"),
         ("[TOC]\n\nGo.", "Go."),
     ],
 )

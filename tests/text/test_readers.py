@@ -210,6 +210,13 @@ def test_parquet_columns(tmp_path):
         read(path)
 
 
+@pytest.mark.parametrize("options", [{}, {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}])
+@pytest.mark.parametrize("story", [" ".join(STORY), STORY])
+def test_parquet_however_it_stores_strings(story, options, tmp_path):
+    pq.write_table(pa.table({"story": [story, None] * 50}), tmp_path / "a.parquet", row_group_size=30, **options)
+    assert read(tmp_path / "a.parquet") == [STORY] * 50
+
+
 def test_pairs(write):
     lines = [
         {"sentence1": "A dog ran .", "sentence2": "It moved.", "gold_label": label} for label in ("Entailment", "-")

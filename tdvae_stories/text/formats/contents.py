@@ -7,7 +7,8 @@ from tdvae_stories.text.hidden import HIDDEN, HIDDEN_MARK
 
 _MAY_HAVE_CONTENTS = re.compile(r"contents|^[\0 ]?#+ ", re.IGNORECASE | re.MULTILINE)
 _TITLES = ("contents", "contents:", "table of contents")
-_MARKS = dict.fromkeys(map(ord, f"{HIDDEN}{HIDDEN_MARK}\ufeff*_#•"))
+_MARKS = dict.fromkeys(map(ord, f"{HIDDEN}{HIDDEN_MARK}\ufeff*_#"))
+_BULLETS = "-–•◦ "
 _PAGE_NUMBER = re.compile(r"(?: ?\.){2,} ?\w{1,5}$| \d{1,4}$")
 _LONGEST_ENTRY = 200
 _FEWEST_ENTRIES = 2
@@ -25,7 +26,7 @@ def hide_contents(text: str) -> str:
 
     title = None
     entries: dict[str, int] = {}
-    hidden = []
+    hidden: list[int] = []
     for index, name in [*names.items(), (len(lines), "")]:
         later = last_heading if title is None else last_line
         forms = (without_label(name), without_label(_PAGE_NUMBER.sub("", name[:_LONGEST_ENTRY])))
@@ -43,4 +44,4 @@ def hide_contents(text: str) -> str:
 
 
 def _name(line: str) -> str:
-    return " ".join(line.translate(_MARKS).split()).removeprefix("- ").casefold()
+    return " ".join(line.translate(_MARKS).split()).lstrip(_BULLETS).casefold()

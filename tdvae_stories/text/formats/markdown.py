@@ -147,6 +147,8 @@ def _commonmark(text: str) -> Iterator[_Edit]:
             ticks = len(text[start:end]) - len(text[start:end].lstrip("`"))
             yield start, start + ticks, HIDDEN_MARK
             yield end - ticks, end, HIDDEN_MARK
+        elif kind == "SoftBreak" and enclosing[-1] == HIDDEN_MARK:
+            yield start, end, " "  # a link is put on one line, as an entry in a table of contents must be
         elif kind == "HardBreak" and text[start] == "\\":
             yield start, start + 1, HIDDEN
         elif kind == "Start" and detail == "Item" and (bullet := _DASH_BULLET.match(text, start)):

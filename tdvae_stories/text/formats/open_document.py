@@ -29,6 +29,7 @@ from tdvae_stories.text.story import Numbered
 _KIND = "an OpenDocument text"
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 _STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
+_DRAWING = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
 _NOT_STORY = re.compile(
     r"tracked-changes|note|annotation|ruby-text|number|script|table-of-content|bibliography|\w+-index|image|object"
 )
@@ -92,7 +93,7 @@ def _paragraph(paragraph: Element, name: str, styles: dict[str, Style]) -> Itera
             pieces.append(_CHARACTERS.get(local_name(parent)) or _WHITE_SPACE.sub(" ", parent.text or ""))
         for element in parent:
             if not _is_left_out(element, local_name(element)):
-                if element.tag.startswith(_TEXT):
+                if not element.tag.startswith(_DRAWING):
                     read(element, is_hidden)
                 elif not is_hidden:
                     drawings.append(element)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import zip_longest
 from pathlib import Path
 
 from tdvae_stories.text.headings import ROMAN_NUMERAL
@@ -38,14 +39,16 @@ def in_reading_order(paths: Iterable[Path]) -> list[Path]:
 
 
 def _tokens(name: str) -> list[str]:
-    return _TOKEN.findall(_WORD_START.sub(" ", _SUFFIX.sub("", name)).lower())
+    tokens = _TOKEN.findall(_WORD_START.sub(" ", _SUFFIX.sub("", name)).lower())
+    pairs = zip_longest(tokens, tokens[1:])
+    return [token for token, following in pairs if token != "the" or following not in _BEFORE + _AFTER]
 
 
 def _key(tokens: list[str], has_roman: bool) -> _Key:
     key: _Key = []
     spelt = 0  # the number that the latest words have spelt
     for token in tokens:
-        if token == "the" or (token == "and" and spelt >= 100):
+        if token == "and" and spelt >= 100:
             continue
         value = _NUMBERS.get(token, 0)
         if spelt and value == 100:

@@ -163,7 +163,7 @@ class _Page:
 
 def _hidden_classes(style_sheet: str) -> set[str]:
     """Return the classes that a plain rule hides, and that no other rule could show again."""
-    hidden = set()
+    hidden: set[str] = set()
     mentions: Counter[str] = Counter()
     selectors: list[str] = []
     for text, brace in _CSS_TOKEN.findall(style_sheet):

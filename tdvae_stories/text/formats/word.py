@@ -84,13 +84,13 @@ class _Document:
                 self._paragraphs.append(self._embedded_text(element))
             elif name == "rect" and element.get(_HORIZONTAL_RULE):
                 self._pieces.append(f"\n\n{SCENE_BREAK}\n\n")
+            elif name == "p" and (len(element) or self._pieces):
+                self._read_paragraph(element)
             elif len(element) and not self._is_left_out(element, name):
                 self._read_container(element, name, is_hidden)
 
     def _read_container(self, element: Element, name: str, is_hidden: bool) -> None:
-        if name == "p":
-            self._read_paragraph(element)
-        elif name == "r":
+        if name == "r":
             self._read_children(element, self._is_hidden(self._child(element, "rPr"), is_hidden))
         elif name == "txbxContent":
             if not is_hidden:
