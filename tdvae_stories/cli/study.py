@@ -50,11 +50,11 @@ def export(
 
 def _texts(corpus: Path, encoding: str) -> list[str]:
     """Leaving out an empty story would pair the later ones wrongly."""
-    from tdvae_stories.text.formats.readers import numbered_stories, story_files
+    from tdvae_stories.text.formats.readers import stories_by_file
 
     texts = []
-    for file in story_files(corpus):
-        for line, story in numbered_stories(file, encoding=encoding):
+    for file, stories in stories_by_file(corpus, encoding=encoding):
+        for line, story in stories:
             if not story.sentences:
                 raise ValueError(f"{file}{f', line {line}' if line else ''}: the story is empty")
             texts.append(" ".join(story.sentences))
