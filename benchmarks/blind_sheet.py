@@ -11,14 +11,14 @@ from pathlib import Path
 from statistics import fmean
 
 from tdvae_stories import StoryModel
-from tdvae_stories.cli.options import read_corpus
+from tdvae_stories.cli.options import CorpusOptions
 from tdvae_stories.evaluation import draw_stories
 from tdvae_stories.evaluation.generation import GIVEN, context_of, write_all
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.systems import ModelSystem, standard_systems
-from tdvae_stories.generation.gap import Gap
+from tdvae_stories.generation.search import Gap
+from tdvae_stories.generation.terms import copied_shares
 from tdvae_stories.report.progress import track
-from tdvae_stories.scoring.repetition import copied_shares
 from tdvae_stories.study import export_study
 from tdvae_stories.text import Story
 from tdvae_stories.text.words import ngrams, words
@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("--split")
     parser.add_argument("--name", help="Of the sheet. By default, the task's.")
     options = parser.parse_args()
-    stories = draw_stories(read_corpus(options.corpus, None, "utf-8", options.split, 0), options.stories, 25, 75, 0)
+    stories = draw_stories(CorpusOptions(options.corpus).read(options.split), options.stories, 25, 75, 0)
     systems = standard_systems(options.systems, StoryModel.from_pretrained(options.model))
     journal, name = Journal(options.folder, "continuations"), options.name or options.task
     if options.task == "continuation":

@@ -10,7 +10,6 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -20,8 +19,10 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 from tdvae_stories import StoryModel, StoryModule, load_config
-from tdvae_stories.generation.writers.kv_cache import Decoder
-from tdvae_stories.generation.writers.sampler import SampleRequest, sample_tokens
+from tdvae_stories.generation.settings import PLAIN_SAMPLING
+from tdvae_stories.lm.logits_processor import LogitsProcessor
+from tdvae_stories.lm.samplers import FastSampler, SampleRequest
+from tdvae_stories.lm.sampling import Sampling
 from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.corpus import Block
 
@@ -64,9 +65,7 @@ def random_blocks(blocks: int, sentences: int) -> list[Block]:
 
 def time_training(module: StoryModule, options: argparse.Namespace) -> None:
     text_shape = (module.config.data.text_batch, options.tokens // SENTENCE_TOKENS)
-    shapes = {
-        kind: (options.blocks, options.sentences) if kind == "story" else text_shape for kind in module.batch_kinds
-    }
+    shapes = {kind: (options.blocks, options.sentences) if kind == "story" else text_shape for kind in module.tasks}
     batches = [
         Batch(kind, random_blocks(*shape), step) for step in range(options.steps) for kind, shape in shapes.items()
     ]
@@ -94,17 +93,14 @@ def time_training(module: StoryModule, options: argparse.Namespace) -> None:
 
 @torch.no_grad()
 def time_sampling(model: StoryModel, options: argparse.Namespace) -> None:
-    decoder, prompt = (
-        Decoder(model.backbone.packed_lm),
-        torch.randint(50_000, (1, options.context), device=model.device),
-    )
+    prompt = torch.randint(50_000, (1, options.context), device=model.device)
     plan = torch.randn(1, model.encoder.vector_width, device=model.device)
 
     def ours() -> list[list[int]]:
-        context = decoder.prefill(prompt[0].tolist())
-        context = decoder.with_memory(context, model.memory(plan)) if model.memory else context
-        request = SampleRequest(context, options.candidates, torch.Generator())
-        return sample_tokens(decoder, [request], SENTENCE_TOKENS, 0.925)[0]
+        processor = LogitsProcessor(Sampling(**PLAIN_SAMPLING), [], str)
+        memory = model.memory(plan) if model.memory else None
+        request = SampleRequest(prompt[0].tolist(), options.candidates, torch.Generator(), processor, memory=memory)
+        return FastSampler(model.backbone.packed_lm).sample([request], SENTENCE_TOKENS)[0]
 
     methods: dict[str, Callable[[], Any]] = {
         "ours, conditioned": ours,
@@ -132,7 +128,7 @@ def time_sampling(model: StoryModel, options: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--config", default=Path(__file__).parents[1] / "configs/paper/tdvae_conditioned.yaml")
+    parser.add_argument("--config", default="paper/tdvae_conditioned")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu", choices=["cuda", "cpu"])
     parser.add_argument("--precision", default="32-true")
     sizes = {"blocks": 4, "sentences": 100, "tokens": 1020, "steps": 8, "candidates": 100, "context": 300}

@@ -11,13 +11,14 @@ from pathlib import Path
 import torch
 
 from tdvae_stories import StoryModel
-from tdvae_stories.cli.options import read_corpus
+from tdvae_stories.cli.options import CorpusOptions
 from tdvae_stories.evaluation import draw_stories
 from tdvae_stories.evaluation.results import Results
-from tdvae_stories.models.causal_lm import token_log_probs, tokenise
-from tdvae_stories.models.inference_copy import inference_copy
+from tdvae_stories.lm.inference_copy import inference_copy
+from tdvae_stories.lm.likelihood import token_log_probs
+from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.report.progress import track
-from tdvae_stories.storage.base_models import load_model
+from tdvae_stories.storage.hub import HUB
 
 TOKENS = 384
 
@@ -31,11 +32,11 @@ def main() -> None:
     parser.add_argument("--split")
     parser.add_argument("--precisions", nargs="*", default=["int8"])
     options = parser.parse_args()
-    stories = draw_stories(read_corpus(options.corpus, None, "utf-8", options.split, 0), options.stories, 25, 75, 0)
+    stories = draw_stories(CorpusOptions(options.corpus).read(options.split), options.stories, 25, 75, 0)
     backbone = StoryModel.from_pretrained(options.model).backbone
     texts = [tokenise(backbone.tokenizer, story.sentences) for story in stories]
     rows = {f"Tuned, {precision}": (backbone.lm, precision) for precision in ["float32", *options.precisions]}
-    rows["Untuned, float32"] = load_model(backbone.config.name), "float32"
+    rows["Untuned, float32"] = HUB.load_model(backbone.config.name), "float32"
 
     results = Results(reference="Tuned, float32")
     for name, (weights, precision) in rows.items():

@@ -18,9 +18,12 @@ import torch
 from transformers import AutoTokenizer, DynamicCache
 
 from tdvae_stories import StoryModel
-from tdvae_stories.generation.writers.kv_cache import Decoder
-from tdvae_stories.generation.writers.sampler import SampleRequest, sample_tokens
-from tdvae_stories.storage.base_models import load_model
+from tdvae_stories.generation.settings import PLAIN_SAMPLING
+from tdvae_stories.lm.kv_cache import prefill
+from tdvae_stories.lm.logits_processor import LogitsProcessor
+from tdvae_stories.lm.samplers import FastSampler, SampleRequest
+from tdvae_stories.lm.sampling import Sampling
+from tdvae_stories.storage.hub import HUB
 
 MODEL, CONTEXT, TOKENS, TOP_P = "openai-community/gpt2-medium", 300, 20, 0.925
 ROUNDS = 7
@@ -37,18 +40,18 @@ def timer(sample: Callable[[int], list[list[int]]]) -> Timer:
 
 
 def ours(precision: str) -> Timer:
-    decoder = Decoder(StoryModel.from_pretrained(precision=precision).backbone.packed_lm)
-    decoder.prefill(PROMPT[:2])  # packs the weights, as the peers do when they load
+    lm = StoryModel.from_pretrained(precision=precision).backbone.packed_lm
+    prefill(lm, PROMPT[:2])  # packs the weights, as the peers do when they load
+    processor = LogitsProcessor(Sampling(top_p=TOP_P, **PLAIN_SAMPLING), PROMPT, str)
 
     def sample(count: int) -> list[list[int]]:
-        request = SampleRequest(decoder.prefill(PROMPT), count, torch.Generator())
-        return sample_tokens(decoder, [request], TOKENS, TOP_P)[0]
+        return FastSampler(lm).sample([SampleRequest(PROMPT, count, torch.Generator(), processor)], TOKENS)[0]
 
     return timer(sample)
 
 
 def transformers(reads_once: bool) -> Timer:
-    model = load_model(MODEL)
+    model = HUB.load_model(MODEL)
     model(torch.tensor([PROMPT]))  # a warm-up
 
     def sample(count: int) -> list[list[int]]:
@@ -105,7 +108,7 @@ def llama_cpp_q8(program: str, file: Path) -> Timer:
 def write_gguf(file: Path) -> None:
     import gguf
 
-    model, writer, q8 = load_model(MODEL), gguf.GGUFWriter(file, "gpt2"), gguf.GGMLQuantizationType.Q8_0
+    model, writer, q8 = HUB.load_model(MODEL), gguf.GGUFWriter(file, "gpt2"), gguf.GGMLQuantizationType.Q8_0
     config, names = model.config, gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, model.config.n_layer)
     writer.add_context_length(config.n_positions)
     writer.add_embedding_length(config.n_embd)

@@ -17,7 +17,7 @@ from pathlib import Path
 import torch
 
 from tdvae_stories import StoryModel, read_stories
-from tdvae_stories.storage.base_models import load_model
+from tdvae_stories.storage.hub import HUB
 
 SHORT_STORY = Path(__file__).parents[1] / "examples" / "lighthouse.txt"
 BARE_LOAD = (
@@ -40,7 +40,10 @@ def time_score(source: str, text: str) -> str:
 def against_one_pass(source: str, text: str) -> str:
     """The pass is transformers' own, in float32, over windows of 1,024 tokens that do not overlap."""
     model = StoryModel.from_pretrained(source)
-    gpt2, tokens = load_model(model.config.backbone.name), model.backbone.tokenizer(text, verbose=False)["input_ids"]
+    gpt2, tokens = (
+        HUB.load_model(model.config.backbone.name),
+        model.backbone.tokenizer(text, verbose=False)["input_ids"],
+    )
     windows = torch.tensor([tokens]).split(1024, 1)
     ours, one_pass = (
         min(timeit.repeat(run, number=1, repeat=3))

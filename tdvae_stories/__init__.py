@@ -1,28 +1,32 @@
-"""Plan, continue and score stories with GPT-2, Quick-Thoughts and a hierarchical TD-VAE.
+"""Plan, continue and score stories with a language model, Quick-Thoughts and a hierarchical TD-VAE.
 
 docs/glossary.md has the terms, and the letters in which tensors' shapes are given.
 """
 
-from typing import TYPE_CHECKING
-
-from tdvae_stories.lazy_imports import on_first_use
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tdvae_stories.generation.writers.base import Writer, WriterRequest
     from tdvae_stories.story_model import StoryModel
     from tdvae_stories.text import read_stories, split_sentences
     from tdvae_stories.training.config import load_config
+    from tdvae_stories.training.critic.module import CriticModule
     from tdvae_stories.training.data import StoryDataModule
     from tdvae_stories.training.module import StoryModule
+    from tdvae_stories.training.tasks.base import Task
 
-__all__ = ["StoryDataModule", "StoryModel", "StoryModule", "load_config", "read_stories", "split_sentences"]
+__all__ = [
+    "CriticModule", "StoryDataModule", "StoryModel", "StoryModule", "Task", "Writer", "WriterRequest", "load_config",
+    "read_stories", "split_sentences",
+]  # fmt: skip
+_HOMES = ("text", "generation.writers.base", "story_model", "training.config", "training.tasks.base", "training.module",
+          "training.data", "training.critic.module")  # fmt: skip
 
-_HOMES = {
-    "StoryDataModule": "training.data",
-    "StoryModel": "story_model",
-    "StoryModule": "training.module",
-    "load_config": "training.config",
-    "read_stories": "text",
-    "split_sentences": "text",
-}
-# Importing torch takes seconds, which `--help` and the text tools should not pay.
-__getattr__ = on_first_use(__name__, _HOMES)
+
+def __getattr__(name: str) -> Any:
+    """Import a name when it is first used. torch takes seconds, which `--help` and the text tools should not pay."""
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"{__name__}.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -36,7 +36,9 @@ def test_a_loop_is_easy_to_predict_but_not_coherent(default, loop):
 
 def test_the_next_sentence_beats_a_copy_and_a_stranger(bundled):
     for place in range(1, len(SOUND)):
-        true, copy, stranger = bundled.rank(SOUND[:place], [SOUND[place], SOUND[place - 1], "Tom sold his car online."])
+        true, copy, stranger = bundled.rank(
+            SOUND[:place], [SOUND[place], SOUND[place - 1], "Tom sold his car online."], preset="planner"
+        )
         assert true > max(copy, stranger), place
 
 
@@ -90,4 +92,6 @@ def test_the_default_models_scores_are_pinned():
     report = model.score(STORY)
     misfit = [-3.458, -0.263, 1.353, -0.954, -2.055, 1.562, 9.124, 2.175, -0.649, -0.991, -2.063, -1.81]
     assert [*report.misfit, report.coherence] == pytest.approx([*misfit, -0.052], abs=0.005)
-    assert model.rank(STORY[:4], STORY[3:8]) == pytest.approx([-16.797, 8.195, 4.592, 0.313, 4.878], abs=0.005)
+    assert model.rank(STORY[:4], STORY[3:8], preset="planner") == pytest.approx(
+        [-16.797, 8.195, 4.592, 0.313, 4.878], abs=0.005
+    )

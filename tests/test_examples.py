@@ -9,6 +9,8 @@ from tdvae_stories import split_sentences
 
 ROOT = Path(__file__).parents[1]
 SHOWS = {
+    "add_a_loss": r"Before: 0\.[1-9](?s:.*)After: 0\.0",
+    "plug_in_a_writer": r"Nora (stopped|held)",
     "continue_a_story": r"\A *-?\d+\.\d\d  \S",
     "find_the_odd_sentence": r"\A.*quarterly sales",
     "plan_any_sequence": r"TD-VAE: 0\.[01]\d\d\nOf standing still: 0\.[5-9]",

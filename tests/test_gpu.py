@@ -6,8 +6,7 @@ import tiny
 import torch
 
 from tdvae_stories import StoryDataModule, StoryModel, StoryModule
-from tdvae_stories.generation.writers.kv_cache import DecodeBatch, Decoder
-from tdvae_stories.generation.writers.sampler import SampleRequest, sample_tokens
+from tdvae_stories.lm.kv_cache import DecodeBatch, prefill, with_memory
 
 pytestmark = pytest.mark.gpu
 STORY = tiny.sentences(0, 30)
@@ -27,12 +26,10 @@ def test_cuda_scores_are_the_cpus(kind, build):
 def test_the_cuda_sampler_is_the_cpus_with_memory_too(model):
     vector, results = torch.randn(1, 16), []
     for device in ("cpu", "cuda"):
-        decoder = Decoder(model.to(device).backbone.lm)
-        context = decoder.with_memory(decoder.prefill([5, 0, 17]), model.memory(vector.to(device)))
-        logits = DecodeBatch(decoder, [context], [2], 1).decode_one_token(torch.tensor([3, 4], device=device))
-        (samples,) = sample_tokens(
-            decoder, [SampleRequest(context, 6, torch.Generator().manual_seed(0), lambda row: row[-1] % 5 == 0)], 8, 0.9
-        )
+        lm, memory = model.to(device).backbone.lm, model.memory(vector.to(device))
+        context = with_memory(lm, prefill(lm, [5, 0, 17]), memory)
+        logits = DecodeBatch(lm, [context], [2], 1).decode_one_token([3, 4])
+        samples = model.sample(STORY, 6, seed=0)
         results.append((logits.cpu(), samples))
     torch.testing.assert_close(results[0][0], results[1][0], atol=1e-3, rtol=0)
     assert results[0][1] == results[1][1]

@@ -11,8 +11,8 @@ import yaml
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tdvae_stories import StoryModel, StoryModule
-from tdvae_stories.generation.writers.kv_cache import Decoder
-from tdvae_stories.models.reading import read_branches
+from tdvae_stories.lm.kv_cache import prefill
+from tdvae_stories.lm.reading import read_branches
 from tdvae_stories.models.standardiser import Standardiser
 
 STORY = tiny.sentences(0)
@@ -44,7 +44,7 @@ def test_16_bit_logits_lose_nothing_to_their_shared_offset(way, build):
     backbone.lm.transformer.ln_f.weight[0], backbone.lm.transformer.ln_f.bias[0] = 0, 128
 
     def log_probs(backbone):
-        sampled = Decoder(backbone.packed_lm).prefill(tokens).logits.log_softmax(-1)[0]
+        sampled = prefill(backbone.packed_lm, tokens).logits.log_softmax(-1)[0]
         return torch.cat([read_branches(backbone, tokens, [])[0].log_probs, sampled])
 
     exact = log_probs(backbone)

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tdvae_stories import StoryModel, read_stories, split_sentences
-from tdvae_stories.models.causal_lm import tokenise
+from tdvae_stories.lm.tokens import tokenise
 
 STORY = tiny.sentences(0)
 
@@ -118,7 +118,7 @@ def test_it_works_in_any_number_type(dtype, kind, build):
     with torch.autocast("cpu") if dtype == "autocast" else nullcontext(model.to(dtype)):
         for critic, misfit in zip((True, False), expected, strict=True):
             assert model.score(STORY, critic=critic).misfit == pytest.approx(misfit, abs=0.3)
-        assert len(model.generate(STORY, 2, seed=0, mode="both", after=STORY, critic=1).sentences) == 2
+        assert len(model.generate(STORY, 2, seed=0, mode="both", after=STORY).sentences) == 2
 
 
 @pytest.mark.parametrize("precision", ["int8", "bfloat16"])

@@ -34,7 +34,6 @@ SETTINGS = [
     "training.validation_batches=3",
 ]
 PLAIN = {"temperature": 1.0, "no_repeat": 0, "guidance": 0.0, "presence_penalty": 0.0}
-AS_RANK = {"critic": 0, "likelihood": 0, "variety": 0}  # a search that scores as `rank` does
 
 
 def sentences(seed, count=7):
@@ -104,8 +103,27 @@ def other_writer(architecture, gpt2):
     """With random weights, and the tiny GPT-2's tokeniser."""
     tokenizer = AutoTokenizer.from_pretrained(gpt2)
     ends = dict.fromkeys(["bos_token_id", "eos_token_id", "pad_token_id"], tokenizer.eos_token_id)
-    config = AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **ends, **ARCHITECTURES[architecture])
+    config = AutoConfig.for_model(
+        architecture, vocab_size=len(tokenizer), **ends, **(ARCHITECTURES | BACKBONES)[architecture]
+    )
     return AutoModelForCausalLM.from_config(config).eval(), tokenizer
+
+
+_BACKBONE = _SIZES | {"num_attention_heads": 4, "initializer_range": 0.3, "max_position_embeddings": 128}
+BACKBONES = {
+    "gpt2": {"n_embd": 32, "n_head": 2, "n_layer": 2, "n_positions": 128, "initializer_range": 0.3},
+    "gpt_neox": _BACKBONE,
+    **dict.fromkeys(["llama", "qwen2", "phi3", "olmo2"], _BACKBONE | {"num_key_value_heads": 2}),
+    "mistral": _BACKBONE | {"num_key_value_heads": 2, "sliding_window": 100, "tie_word_embeddings": True},
+    "qwen3": _BACKBONE | {"num_key_value_heads": 1, "head_dim": 16},
+}
+"""Every architecture that can stand under the stack."""
+
+
+def write_backbone(folder, architecture, gpt2):
+    for part in other_writer(architecture, gpt2):
+        part.save_pretrained(folder)
+    return folder
 
 
 def settings(gpt2, *overrides):

@@ -7,6 +7,8 @@ from pathlib import Path
 STEPS = [
     # A story's own text comes by --text.
     (r"\*command\.split\(\), text\]", '*command.split(), "--text", text]'),
+    # The search no longer has the settings `critic` and `cohesion`.
+    (r'"(critic|cohesion)": \d+, |--(critic|cohesion) 1 ', ""),
 ]
 
 

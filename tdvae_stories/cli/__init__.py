@@ -3,48 +3,43 @@
 import io
 import sys
 import warnings
+from collections.abc import Callable
 
 import typer
 
-from tdvae_stories.cli import (
-    benchmark,
-    calibrate,
-    critic_benchmark,
-    flashback,
-    flashback_benchmark,
-    generate,
-    score,
-    study,
-    train,
-)
+from tdvae_stories.cli import benchmark, calibrate, flashback, flashback_benchmark, generate, score, study, train
+from tdvae_stories.cli.groups import with_groups
 from tdvae_stories.report.terminal import plain
 
-app = typer.Typer(
-    help="Continue stories, find the sentences that do not fit, write flashbacks, and train the models behind them.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command()(generate.generate)
-app.command()(score.score)
-app.command()(flashback.flashback)
-app.command()(flashback.order)
-app.command()(flashback.storylines)
-app.command()(train.train)
-app.command()(train.train_critic)
-app.command()(calibrate.calibrate)
-app.command()(train.train_flashback)
-app.command()(train.train_labeller)
-app.command()(train.export)
-benchmark.app.command()(critic_benchmark.findings)
-benchmark.app.command()(critic_benchmark.ratings)
-benchmark.app.command()(flashback_benchmark.flashback)
-benchmark.app.command()(flashback_benchmark.labeller)
-benchmark.app.command()(flashback_benchmark.events)
-app.add_typer(benchmark.app, name="benchmark")
-app.add_typer(study.app, name="study")
 
+def _commands(help: str, *commands: Callable[..., None]) -> typer.Typer:
+    app = typer.Typer(
+        help=help, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    for command in commands:
+        app.command()(with_groups(command))
+    return app
+
+
+app = _commands(
+    "Continue stories, find the sentences that do not fit, write flashbacks, and train the models behind them.",
+    *(generate.generate, score.score, flashback.flashback, flashback.order, flashback.storylines),
+    *(train.train, train.train_critic, calibrate.calibrate, train.train_flashback, train.train_labeller, train.export),
+)
+_benchmarks = _commands(
+    "Measure models against baselines.",
+    *(
+        benchmark.coherence,
+        benchmark.generation,
+        benchmark.memory,
+        benchmark.senteval,
+        benchmark.findings,
+        benchmark.ratings,
+    ),
+    *(flashback_benchmark.flashback, flashback_benchmark.labeller, flashback_benchmark.events),
+)
+app.add_typer(_benchmarks, name="benchmark")
+app.add_typer(_commands("Run a blinded study with people.", study.export, study.analyse), name="study")
 _EXTRAS = {"lemminflect": "critic", "nltk": "metrics", "sklearn": "metrics", "statsmodels": "metrics"}
 
 

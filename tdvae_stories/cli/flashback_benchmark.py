@@ -1,65 +1,51 @@
-"""`benchmark flashback`, `benchmark labeller` and `benchmark events`."""
+"""The benchmarks of the flashback model, the temporal labeller and the event extractor."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from tdvae_stories.cli.flashback import Beam, Labellers, Temperature, Writer, decoding, load_labeller
-from tdvae_stories.cli.options import (
-    Device,
-    Encoding,
-    Folder,
-    Format,
-    Json,
-    Stories,
-    checked_device,
-    print_figures,
-    read_corpus,
-)
+from tdvae_stories.cli.flashback import DecodingOptions, LabellerOptions, Model
+from tdvae_stories.cli.options import CorpusOptions, Folder, Json, Stories, listed, print_figures
 
 
 def flashback(
-    corpus: Annotated[Path, typer.Argument(help="Stories; or, with --released, the folder of Han et al.'s files.")],
-    released: Annotated[bool, typer.Option("--released", help="Measure the stories that Han et al. released.")] = False,
-    model: Writer = "flashback",
-    labellers: Labellers = None,
+    corpus: CorpusOptions,
+    labellers: LabellerOptions,
+    decoding: DecodingOptions,
+    released: Annotated[
+        bool, Option("--released", help="CORPUS is the folder of Han et al.'s stories: measure those.")
+    ] = False,
+    model: Model = "flashback",
     orders: Annotated[
-        str, typer.Option(help="What to ask for: one flashback at a random place, none, or each reference's own order.")
+        str, Option(help="What to ask for: one flashback at a random place, none, or each reference's own order.")
     ] = "one,none",
     stories: Stories = 200,
-    sentences: Annotated[int, typer.Option(min=2, help="Only so many from each story's start.")] = 30,
-    split: Annotated[str, typer.Option(help="test, validation, train, or all.")] = "test",
-    beam: Beam = None,
-    storyline_temperature: Temperature = None,
-    story_temperature: Temperature = None,
-    judge: Annotated[str, typer.Option(help="Scores generation perplexity.")] = "openai-community/gpt2",
+    sentences: Annotated[int, Option(min=2, help="Only so many from each story's start.")] = 30,
+    split: Annotated[str, Option(help="test, validation, train, or all.")] = "test",
+    judge: Annotated[str, Option(help="Scores generation perplexity.")] = "openai-community/gpt2",
     seed: int = 0,
-    format: Format = None,
-    encoding: Encoding = "utf-8",
     folder: Folder = Path("runs/flashback"),
-    device: Device = "cpu",
     json: Json = False,
 ) -> None:
     """Write a story for each opening or prompt, and measure its order and its text."""
     from tdvae_stories.evaluation import draw_stories
     from tdvae_stories.evaluation.flashback.stories import measure_release, run_flashback
     from tdvae_stories.evaluation.language_model import LanguageModel
-    from tdvae_stories.flashback import FlashbackModel
+    from tdvae_stories.storylines.model import FlashbackModel
 
-    scorer = LanguageModel(judge, checked_device(device))
+    scorer = LanguageModel(judge, labellers.device)
     if released:
-        figures = measure_release(corpus, scorer, stories)
+        figures = measure_release(corpus.corpus, scorer, stories)
     else:
-        source = read_corpus(corpus, format, encoding, None if split == "all" else split, 0)
         figures = run_flashback(
-            draw_stories(source, stories, 2, 100_000, seed),
-            FlashbackModel.from_pretrained(model).to(device),
-            load_labeller(labellers, device),
+            draw_stories(corpus.read(None if split == "all" else split), stories, 2, 100_000, seed),
+            FlashbackModel.from_pretrained(model).to(labellers.device),
+            labellers.load(),
             scorer,
-            orders=orders.replace(",", " ").split(),
+            orders=listed(orders),
             sentences=sentences,
-            decoding=decoding(beam, storyline_temperature, story_temperature),
+            decoding=decoding.given,
             seed=seed,
             folder=folder,
         )
@@ -69,19 +55,18 @@ def flashback(
 
 
 def labeller(
-    files: Annotated[list[Path], typer.Argument(help="Labelled pairs: MATRES, CaTeRS, or neighbouring sentences.")],
-    labellers: Labellers = None,
-    device: Device = "cpu",
+    files: Annotated[list[Path], Argument(help="Labelled pairs: MATRES, CaTeRS, or neighbouring sentences.")],
+    labellers: LabellerOptions,
     json: Json = False,
 ) -> None:
     """The temporal labeller against people's labels, beside trivial rules."""
     from tdvae_stories.evaluation.flashback.labeller import run_labeller
 
-    print_figures(run_labeller(files, load_labeller(labellers, device)), 1, json)
+    print_figures(run_labeller(files, labellers.load()), 1, json)
 
 
 def events(
-    file: Annotated[Path, typer.Argument(help="Sentences with PropBank frames, as JSON Lines.")], json: Json = False
+    file: Annotated[Path, Argument(help="Sentences with PropBank frames, as JSON Lines.")], json: Json = False
 ) -> None:
     """The event extractor's triggers and arguments against PropBank's."""
     from tdvae_stories.evaluation.flashback.events import run_events

@@ -7,11 +7,9 @@ import typer
 
 from tdvae_stories.cli.options import Encoding, Json, listed, print_json
 
-app = typer.Typer(help="Run a blinded study with people.", no_args_is_help=True, rich_markup_mode=None)
 Key = Annotated[Path, typer.Option(help="Says whose story is whose. Keep it from the raters.")]
 
 
-@app.command()
 def export(
     systems: Annotated[
         list[Path], typer.Argument(help="A corpus for each system, with its stories in the same order.")
@@ -61,14 +59,13 @@ def _texts(corpus: Path, encoding: str) -> list[str]:
     return texts
 
 
-@app.command()
 def analyse(answers: Path, key: Key, encoding: Encoding = "utf-8", json: Json = False) -> None:
     """Report mean ranks and marks, paired tests, agreement and more from the raters' CSV."""
-    from tdvae_stories import study
     from tdvae_stories.report.tables import markdown_table
+    from tdvae_stories.study import analyse, read_answers
     from tdvae_stories.study.export import QUESTIONS
 
-    results = study.analyse(study.read_answers(answers, key, encoding))
+    results = analyse(read_answers(answers, key, encoding))
     if json:
         print_json(results)
         return

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
 
-from tdvae_stories.evaluation.asker import Asker
+from tdvae_stories.evaluation.cached_scorer import CachedScorer
 from tdvae_stories.evaluation.corruptions import Corrupted, corrupt
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.metrics import choice_hit, top_k_hit
@@ -71,62 +71,62 @@ def run_coherence(
     forger = forger or ModelForger()
     kinds = [task for task in ("swap", "mutation") if task in tasks]
     kinds += [f"shuffle-{size}" for size in range(1, 6) if "shuffle" in tasks]
-    askers = {name: Asker(name, scorer, answers) for name, scorer in {**scorers, "Chance": _Constant()}.items()}
+    cached = {name: CachedScorer(name, scorer, answers) for name, scorer in {**scorers, "Chance": _Constant()}.items()}
 
     results = Results(reference=next(iter(scorers)))
     for index, story in enumerate(track(list(stories) if tasks else [], "Scoring stories", progress)):
         copies = {kind: corrupt(story.sentences, kind, seed, forger, corruptions) for kind in kinds}
-        for name, asker in askers.items():
-            if asker.can("score"):
+        for name, scorer in cached.items():
+            if scorer.can("score"):
                 for kind, copy in copies.items():
-                    results.add(name, index, _corruption_values(asker, story.sentences, kind, copy) if copy else {})
-            if asker.can("rank") and "next" in tasks:
-                results.add(name, index, _next_values(asker, story.sentences, seed))
-            if asker.can("rank_ahead") and "ahead" in tasks:
-                results.add(name, index, _ahead_values(asker, story.sentences, seed))
-            if asker.can("rank", "after") and "gap" in tasks:
-                results.add(name, index, _gap_values(asker, story.sentences, seed))
+                    results.add(name, index, _corruption_values(scorer, story.sentences, kind, copy) if copy else {})
+            if scorer.can("rank") and "next" in tasks:
+                results.add(name, index, _next_values(scorer, story.sentences, seed))
+            if scorer.can("rank_ahead") and "ahead" in tasks:
+                results.add(name, index, _ahead_values(scorer, story.sentences, seed))
+            if scorer.can("rank", "after") and "gap" in tasks:
+                results.add(name, index, _gap_values(scorer, story.sentences, seed))
     for index, item in enumerate(track(items, "Story Cloze", progress)):
-        for name, asker in askers.items():
-            if asker.can("rank"):
-                results.add(name, index, _cloze_values(asker, item, seed))
+        for name, scorer in cached.items():
+            if scorer.can("rank"):
+                results.add(name, index, _cloze_values(scorer, item, seed))
     return results
 
 
-def _corruption_values(asker: Asker, sentences: list[str], kind: str, copy: Corrupted) -> dict[str, float]:
-    (_, original), (misfit, corrupted) = asker.score(sentences), asker.score(copy.sentences)
+def _corruption_values(scorer: CachedScorer, sentences: list[str], kind: str, copy: Corrupted) -> dict[str, float]:
+    (_, original), (misfit, corrupted) = scorer.score(sentences), scorer.score(copy.sentences)
     easy = choice_hit([original, corrupted], 0)
     if kind.startswith("shuffle"):
         return {kind.replace("-", "/k="): easy}
     return {f"{kind}/Easy": easy} | {f"{kind}/K-{k}": top_k_hit(misfit, copy.positions, k) for k in (1, 5, 10)}
 
 
-def _next_values(asker: Asker, sentences: list[str], seed: int) -> dict[str, float]:
+def _next_values(scorer: CachedScorer, sentences: list[str], seed: int) -> dict[str, float]:
     """Means over the story, since its places are not independent."""
     places = range(_LEAST_CONTEXT, len(sentences) - _CHOICES + 1)
     if not places:
         return {}
     # The candidates are a copy of the last sentence, the true next one, and the nine after that.
-    answers = asker.rank([(sentences[:place], sentences[place - 1 : place + _CHOICES]) for place in places], seed)
+    answers = scorer.rank([(sentences[:place], sentences[place - 1 : place + _CHOICES]) for place in places], seed)
     return {
         "next/Next of 10": fmean(choice_hit(scores[1:], 0) for scores in answers),
         "next/Copy rate": fmean(choice_hit(scores[:2], 0) for scores in answers),
     }
 
 
-def _ahead_values(asker: Asker, sentences: list[str], seed: int) -> dict[str, float]:
+def _ahead_values(scorer: CachedScorer, sentences: list[str], seed: int) -> dict[str, float]:
     """The wrong candidates are the nine that follow the longest jump."""
     places, values = range(_LEAST_CONTEXT, len(sentences) - _JUMPS[-1] - _CHOICES + 2), {}
     for jump in _JUMPS if places else ():
         questions = [
             (sentences[:at], [sentences[at + jump - 1], *sentences[at + _JUMPS[-1] :][: _CHOICES - 1]]) for at in places
         ]
-        answers = asker.rank(questions, seed, "rank_ahead", jump=jump)
+        answers = scorer.rank(questions, seed, "rank_ahead", jump=jump)
         values[f"ahead/{jump} ahead"] = fmean(choice_hit(scores, 0) for scores in answers)
     return values | {"ahead/Mean": fmean(values.values())} if values else {}
 
 
-def _gap_values(asker: Asker, sentences: list[str], seed: int) -> dict[str, float]:
+def _gap_values(scorer: CachedScorer, sentences: list[str], seed: int) -> dict[str, float]:
     """One place in each story. The wrong candidates are the nine that follow the sentences after the gap."""
     if not (places := range(_LEAST_CONTEXT, len(sentences) - _SENTENCES_AFTER - _CHOICES + 1)):
         return {}
@@ -134,14 +134,14 @@ def _gap_values(asker: Asker, sentences: list[str], seed: int) -> dict[str, floa
     after, later = sentences[at + 1 :][:_SENTENCES_AFTER], sentences[at + 1 + _SENTENCES_AFTER :]
     question = [(sentences[:at], [sentences[at], *later[: _CHOICES - 1]])]
     seeing, blind = (
-        choice_hit(asker.rank(question, seed, after=after)[0], 0),
-        choice_hit(asker.rank(question, seed)[0], 0),
+        choice_hit(scorer.rank(question, seed, after=after)[0], 0),
+        choice_hit(scorer.rank(question, seed)[0], 0),
     )
     return {"gap/Gap of 10": seeing, "gap/Without what follows": blind, "gap/Gain": seeing - blind}
 
 
-def _cloze_values(asker: Asker, item: ClozeItem, seed: int) -> dict[str, float]:
-    (scores,) = asker.rank([(item.context, [item.right, item.wrong])], seed)
+def _cloze_values(scorer: CachedScorer, item: ClozeItem, seed: int) -> dict[str, float]:
+    (scores,) = scorer.rank([(item.context, [item.right, item.wrong])], seed)
     return {"cloze/Story Cloze": choice_hit(scores, 0)}
 
 

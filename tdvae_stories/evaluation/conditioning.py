@@ -7,8 +7,8 @@ from itertools import accumulate, chain
 import torch
 
 from tdvae_stories.evaluation.results import Results
-from tdvae_stories.generation.settings import SearchSettings
-from tdvae_stories.models.causal_lm import token_log_probs, tokenise, window_size
+from tdvae_stories.lm.likelihood import token_log_probs
+from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.report.progress import track
 from tdvae_stories.story_model import StoryModel
 from tdvae_stories.text import Story
@@ -25,8 +25,8 @@ def run_conditioning(stories: Iterable[Story], model: StoryModel, seed: int = 0)
     if model.memory is None:
         raise ValueError("this model was trained without a memory")
     backbone, results = model.backbone, Results(reference="An empty vector")
-    gpt2, start = backbone.reading_lm, backbone.tokenizer.eos_token_id
-    room = min(_TOKENS, window_size(backbone.lm) - 1)
+    gpt2, start = backbone.reading_lm, backbone.start
+    room = min(_TOKENS, backbone.room)
     for index, story in enumerate(track(list(stories), "Conditioning")):
         sentences = tokenise(backbone.tokenizer, story.sentences)
         vectors = model.embed(story.sentences)
@@ -36,7 +36,6 @@ def run_conditioning(stories: Iterable[Story], model: StoryModel, seed: int = 0)
         rng = random.Random(f"{seed} {story.sentences}")
         others = [(place + rng.randrange(1, len(sentences))) % len(sentences) for place in range(count)]
         predicted = model.planner.predict(model.planner.observe(vectors[None])[0][0])[:, 0].roll(1, 0)
-        predicted = predicted * SearchSettings.plan_strength
         given = {
             results.reference: torch.zeros_like(vectors[:count]),
             "Another sentence's vector": vectors[others],

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from tdvae_stories.evaluation.model_scorers import VectorCache
-from tdvae_stories.models.backbone import Backbone, BackboneConfig
-from tdvae_stories.models.causal_lm import tokenise
+from tdvae_stories.lm.backbone import Backbone, BackboneConfig
+from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.models.encoders.base import EncoderConfig
 from tdvae_stories.models.encoders.sources import PretrainedStates
 from tdvae_stories.scoring import Report
+from tdvae_stories.scoring.cache import VectorCache
 
 _ODD_SPACING = re.compile(r" [.,;:!?)]| n't| '[a-z]{1,2}\b|  |[,;][A-Za-z]")
 

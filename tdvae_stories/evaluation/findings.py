@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tdvae_stories.evaluation.asker import Asker
+from tdvae_stories.evaluation.cached_scorer import CachedScorer
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.model_scorers import CriticRow, PlannerRow
 from tdvae_stories.evaluation.results import Results
@@ -63,11 +63,11 @@ def written_cases(path: Path) -> Iterator[Case]:
 def run_findings(cases: Sequence[Case], scorers: Mapping[str, Any], folder: Path | None = None) -> Results:
     """A model's rows use its own threshold. A control is given the one that flags 2% of these very clean sentences."""
     journal, results = Journal(folder, "findings"), Results(reference=next(iter(scorers)))
-    askers = {name: Asker(name, scorer, journal) for name, scorer in scorers.items()}
+    cached_scorers = {name: CachedScorer(name, scorer, journal) for name, scorer in scorers.items()}
     answers = defaultdict(list)
     for case in track(cases, "Scoring stories"):
         for name, scorer in scorers.items():
-            answers[name].append([_answer(askers[name], scorer, text) for text in (case.clean, case.sentences)])
+            answers[name].append([_answer(cached_scorers[name], scorer, text) for text in (case.clean, case.sentences)])
     for name, scorer in scorers.items():
         pairs = [
             (clean or _without(faulty, case.faults), faulty)
@@ -86,7 +86,7 @@ Answer = list[tuple[float, str | None]]
 """Each sentence's misfit, and the kind that it was flagged as."""
 
 
-def _answer(asker: Asker, scorer: Any, text: Story | list[str] | None) -> Answer:
+def _answer(cached: CachedScorer, scorer: Any, text: Story | list[str] | None) -> Answer:
     sentences = text.sentences if isinstance(text, Story) else text
 
     def ask() -> Answer:
@@ -95,7 +95,7 @@ def _answer(asker: Asker, scorer: Any, text: Story | list[str] | None) -> Answer
         return [(misfit, kinds.get(index)) for index, misfit in enumerate(report.misfit)]
 
     layout = [text.headings, text.scene_starts] if isinstance(text, Story) else []
-    return asker.remembered([sentences, *layout], ask) if sentences else []
+    return cached.remembered([sentences, *layout], ask) if sentences else []
 
 
 def _flagged_above(edge: float, answer: Answer) -> Answer:

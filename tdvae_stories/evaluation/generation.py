@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from more_itertools import chunked
+
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.language_model import LanguageModel
 from tdvae_stories.evaluation.results import Results
@@ -67,7 +69,7 @@ def context_of(story: Story) -> list[str]:
 def write_all(
     name: str, system: System, contexts: list[list[str]], seed: int, journal: Journal, progress: bool = True
 ) -> list[list[str]]:
-    batches = [contexts[start : start + _STORIES_AT_ONCE] for start in range(0, len(contexts), _STORIES_AT_ONCE)]
+    batches = list(chunked(contexts, _STORIES_AT_ONCE))
     return [written for batch in track(batches, name, progress) for written in _write(system, batch, seed, journal)]
 
 

@@ -1,23 +1,24 @@
 """Scorers that ask a language model."""
 
 from functools import cached_property
-from itertools import chain
 from statistics import fmean
 
 import torch
+from more_itertools import chunked
 from torch import Tensor
 
-from tdvae_stories.models.causal_lm import encode_texts, start_token, token_log_probs, tokenise
-from tdvae_stories.models.inference_copy import inference_copy
-from tdvae_stories.models.precision import inference
-from tdvae_stories.models.reading import read_branches, window_size
+from tdvae_stories.lm.inference_copy import inference_copy
+from tdvae_stories.lm.likelihood import token_log_probs
+from tdvae_stories.lm.precision import inference
+from tdvae_stories.lm.reading import read_branches, reading_window
+from tdvae_stories.lm.tokens import encode_texts, running_tokens, start_token, tokenise
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.scoring import Report
-from tdvae_stories.storage.base_models import BaseModel, Tokenizer, load_model, load_tokenizer, revision_of
+from tdvae_stories.scoring.cache import VectorCache
+from tdvae_stories.storage.hub import HUB, BaseModel, Tokenizer
 
 _RANKING_CONTEXT = 4  # sentences: all of a Story Cloze item
 _WINDOWS_AT_ONCE = 12
-_WINDOWS_KEPT = 10_000
 
 
 class LanguageModel:
@@ -25,20 +26,20 @@ class LanguageModel:
 
     def __init__(self, name: str, device: str = "cpu") -> None:
         self.name, self._device = name, device
-        self.fingerprint = f"{name} {revision_of(name)}"
+        self.fingerprint = f"{name} {HUB.revision_of(name)}"
 
     @cached_property
     def model(self) -> BaseModel:
-        return inference_copy(load_model(self.name).to(self._device))
+        return inference_copy(HUB.load_model(self.name).to(self._device))
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        return load_tokenizer(self.name)
+        return HUB.load_tokenizer(self.name)
 
     @torch.no_grad()
     def log_probs(self, context: list[str], texts: list[str]) -> list[Tensor]:
         """Of each text's tokens, after the context."""
-        prefix = [start_token(self.tokenizer), *chain.from_iterable(tokenise(self.tokenizer, context))]
+        prefix = [start_token(self.tokenizer), *running_tokens(self.tokenizer, context)]
         return token_log_probs(self.model, [prefix] * len(texts), tokenise(self.tokenizer, texts))
 
     @torch.no_grad()
@@ -54,22 +55,19 @@ class PerplexityScorer:
 
     def __init__(self, model: Stack) -> None:
         self._backbone, self.fingerprint = model.backbone, f"perplexity {model.fingerprint(['backbone'])}"
-        self._windows: dict[str, float] = {}  # a corrupted story shares most of them with its original
+        self._log_probs = VectorCache(self._read)  # a corrupted story shares most of its windows with its original
+
+    def _read(self, windows: list[str]) -> Tensor:
+        return torch.tensor([value for some in chunked(windows, _WINDOWS_AT_ONCE) for value in self.rank([], some)])
 
     def score(self, sentences: list[str]) -> Report:
-        if len(self._windows) > _WINDOWS_KEPT:
-            self._windows.clear()
         windows = [" ".join(sentences[max(index - 1, 0) : index + 1]) for index in range(len(sentences))]
-        new = [window for window in dict.fromkeys(windows) if window not in self._windows]
-        for start in range(0, len(new), _WINDOWS_AT_ONCE):
-            some = new[start : start + _WINDOWS_AT_ONCE]
-            self._windows.update(zip(some, self.rank([], some), strict=True))
-        misfit = [-self._windows[window] for window in windows]
+        misfit = (-self._log_probs(windows)).tolist()
         return Report(sentences, misfit, -fmean(misfit))
 
     def rank(self, sentences: list[str], candidates: list[str]) -> list[float]:
-        backbone, room = self._backbone, window_size(self._backbone) // 2
-        context = list(chain.from_iterable(tokenise(backbone.tokenizer, sentences[-_RANKING_CONTEXT:])))[-room:]
+        backbone, room = self._backbone, reading_window(self._backbone) // 2
+        context = running_tokens(backbone.tokenizer, sentences[-_RANKING_CONTEXT:])[-room:]
         branches = [tokens[:room] for tokens in tokenise(backbone.tokenizer, candidates)]
         with inference(backbone):
             return [

@@ -57,8 +57,9 @@ class MeanWithInterval(Metric):
             low, high = stats.binomtest(int(total), int(count)).proportion_ci(method="wilson")
             return float(low), float(high)
         mean = total / count
-        margin = stats.t.ppf(0.975, count - 1) * math.sqrt(max(0, squares / count - mean**2) / (count - 1))
-        return mean - float(margin), mean + float(margin)
+        error = math.sqrt(max(0, squares / count - mean**2) / (count - 1))
+        low, high = stats.t.interval(0.95, count - 1, mean, error) if error else (mean, mean)
+        return float(low), float(high)
 
 
 class TopKAccuracy(MeanWithInterval):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from tdvae_stories.evaluation.asker import Asker
+from tdvae_stories.evaluation.cached_scorer import CachedScorer
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.metrics import choice_hit
 from tdvae_stories.evaluation.results import Estimate, Results, Table, Tables
@@ -23,13 +23,13 @@ def run_ratings(
 ) -> Tables:
     """Spearman's correlation on each set, with intervals from one bootstrap for all rows, so differences are paired."""
     journal, reference, rng = Journal(folder, "answers"), next(iter(scorers)), np.random.default_rng(0)
-    askers, flags = {row: Asker(row, scorer, journal) for row, scorer in scorers.items()}, Results(reference)
+    cached, flags = {row: CachedScorer(row, scorer, journal) for row, scorer in scorers.items()}, Results(reference)
     correlations: dict[str, dict[str, np.ndarray]] = {row: {} for row in scorers}
     for name, stories in sets.items():
         coherence: dict[str, list[float]] = {row: [] for row in scorers}
         for index, story in enumerate(track(stories, name)):
-            for row, asker in askers.items():
-                misfit, value = asker.score(story.sentences)
+            for row, scorer in cached.items():
+                misfit, value = scorer.score(story.sentences)
                 coherence[row].append(value)
                 flags.add(row, index, {f"flags/{name}": hit for hit in _flag_hits(story, misfit)})
         draws = np.vstack([np.arange(len(stories)), rng.integers(len(stories), size=(_RESAMPLES, len(stories)))])

@@ -8,15 +8,9 @@ from typing import Any
 from tdvae_stories.evaluation import controls
 from tdvae_stories.evaluation.coherence import Scorer
 from tdvae_stories.evaluation.language_model import PerplexityScorer
-from tdvae_stories.evaluation.model_scorers import (
-    BlindScorer,
-    CachingScorer,
-    CriticRow,
-    LossRow,
-    PlannerRow,
-    VectorCache,
-)
-from tdvae_stories.scoring.ranking import RankingSettings
+from tdvae_stories.evaluation.model_scorers import CriticRow, LossRow, PlannerRow
+from tdvae_stories.lm.precision import Precision
+from tdvae_stories.scoring.cache import CachedModel, VectorCache
 from tdvae_stories.story_model import StoryModel
 
 ROWS = {
@@ -43,7 +37,12 @@ MORE_ROWS = {
 
 
 def standard_scorers(
-    rows: Sequence[str] = tuple(ROWS), model: str | Path = "tdvae", device: str = "cpu", *, precision: str | None = None
+    rows: Sequence[str] = tuple(ROWS),
+    model: str | Path = "tdvae",
+    device: str = "cpu",
+    *,
+    precision: Precision | None = None,
+    trust_planner_code: bool = False,
 ) -> dict[str, Scorer]:
     """The named rows, and for each `title=folder` that model's planner.
 
@@ -55,20 +54,22 @@ def standard_scorers(
     vectors: dict[str, VectorCache] = {}
 
     @cache
-    def load(source: str | Path) -> CachingScorer:
-        loaded = StoryModel.from_pretrained(source, precision=precision).to(device)
-        return CachingScorer(loaded, vectors.setdefault(loaded.vectors_fingerprint(), VectorCache(loaded.embed)))
+    def load(source: str | Path) -> CachedModel:
+        loaded = StoryModel.from_pretrained(source, precision=precision, trust_planner_code=trust_planner_code).to(
+            device
+        )
+        return CachedModel(loaded, embed=vectors.setdefault(loaded.vectors_fingerprint(), VectorCache(loaded.embed)))
 
     builders: dict[str, Callable[[], Any]] = {
         "tdvae": lambda: PlannerRow(load(model)),
         "tdvae-paper": lambda: PlannerRow(load(model), "cosine"),
-        "tdvae-link": lambda: PlannerRow(load(model), link=RankingSettings.link),
+        "tdvae-link": lambda: PlannerRow(load(model), link=None),
         "lstm": lambda: PlannerRow(load("lstm")),
         "lstm-paper": lambda: PlannerRow(load("lstm"), "cosine"),
         "transformer": lambda: PlannerRow(load("transformer")),
         "transformer-paper": lambda: PlannerRow(load("transformer"), "cosine"),
         "critic": lambda: CriticRow(load(model)),
-        "critic-blind": lambda: CriticRow(BlindScorer(load(model))),
+        "critic-blind": lambda: CriticRow(load(model), hides_planner=True),
         "loss": lambda: LossRow(load(model)),
         "lm": lambda: PerplexityScorer(load(model).model),
         "words": lambda: controls.CosineScorer(controls.mean_embeddings(load(model).model.backbone)),

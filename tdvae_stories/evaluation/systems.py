@@ -9,13 +9,14 @@ from omegaconf import OmegaConf
 
 from tdvae_stories.evaluation.generation import System
 from tdvae_stories.evaluation.language_model import LanguageModel
-from tdvae_stories.generation.gap import Gap
-from tdvae_stories.generation.settings import search_settings
-from tdvae_stories.models.causal_lm import encode_texts, window_size
-from tdvae_stories.models.inference_copy import inference_copy
-from tdvae_stories.models.precision import seeded_globally
+from tdvae_stories.generation.search import Gap
+from tdvae_stories.generation.settings import WritingSettings
+from tdvae_stories.lm.architectures import window_size
+from tdvae_stories.lm.inference_copy import inference_copy
+from tdvae_stories.lm.precision import seeded_globally
+from tdvae_stories.lm.tokens import encode_texts
 from tdvae_stories.scoring import RULES_VERSION
-from tdvae_stories.storage.base_models import BaseModel, load_model, revision_of
+from tdvae_stories.storage.hub import HUB, BaseModel
 from tdvae_stories.story_model import StoryModel
 from tdvae_stories.text import split_sentences
 
@@ -35,11 +36,9 @@ _TOKENS_A_SENTENCE = 40
 
 class ModelSystem:
     def __init__(self, model: StoryModel, preset: str = "default", writer: str | None = None, **changes: Any) -> None:
-        self._model, self._writer, self._settings = model, writer, search_settings(preset, changes)
-        parts = ["backbone"] + ["encoder", "planner", "critic"] * (self._settings.mode != "sample")
-        parts += ["memory"] * self._settings.conditions
+        self._model, self._writer, self._settings = model, writer, WritingSettings.of(preset, **changes)
         self.fingerprint = (
-            f"{model.fingerprint(parts)} {writer and revision_of(writer)} {self._settings} {RULES_VERSION}"
+            f"{model.fingerprint()} {writer and HUB.revision_of(writer)} {self._settings} {RULES_VERSION}"
         )
 
     def __call__(self, stories: list[list[str]], count: int, seeds: list[int]) -> list[list[str]]:
@@ -74,14 +73,14 @@ class UntunedSystem(LanguageModel):
 
     @cached_property
     def model(self) -> BaseModel:
-        return inference_copy(load_model(self.name, dtype="auto").to(self._device), self._precision)
+        return inference_copy(HUB.load_model(self.name, dtype="auto").to(self._device), self._precision)
 
     def __call__(self, stories: list[list[str]], count: int, seeds: list[int]) -> list[list[str]]:
         return [self._continue(story, count, seed) for story, seed in zip(stories, seeds, strict=True)]
 
     def _continue(self, story: list[str], count: int, seed: int) -> list[str]:
         longest, end = count * _TOKENS_A_SENTENCE, self.tokenizer.eos_token_id
-        room = window_size(self.model) - longest
+        room = window_size(self.model.config) - longest
         prompt = torch.tensor(encode_texts(self.tokenizer, [" ".join(story)]), device=self._device)[:, -room:]
 
         def sentences(tokens: torch.Tensor) -> list[str]:
@@ -118,7 +117,7 @@ def standard_systems(names: Sequence[str], model: StoryModel) -> dict[str, Syste
 def _system(name: str, model: StoryModel, settings: dict[str, Any]) -> System | None:
     backbone = model.config.backbone
     if name == "untuned":
-        return UntunedSystem(str(model.device), backbone.precision, **{"writer": backbone.name} | settings)
+        return UntunedSystem(str(model.device), backbone.precision, settings.pop("writer", backbone.name), **settings)
     if name == "gold" and settings:
         raise TypeError("the author's own text takes no settings")
     if name == "lstm":

@@ -2,8 +2,22 @@
 
 from dataclasses import dataclass, field
 
-from tdvae_stories.generation.search import Choice
 from tdvae_stories.report.page import continuation_fragment, whole_page
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    score: float | None
+    """The ranking's score, or None where nothing was reranked."""
+
+
+@dataclass(frozen=True)
+class Choice(Candidate):
+    """A sentence that was kept."""
+
+    alternatives: list[Candidate]
+    """The other candidates for its place, best first. With a beam, one may score higher yet lead to a worse path."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """First words that take a story back in time. The writer finishes the sentence, and the ranking picks one."""
 
-import torch
+import random
 
 _FIRST_WORDS = (
     "Years earlier,",
@@ -46,6 +46,6 @@ _FIRST_WORDS = (
 )
 
 
-def draw_first_words(count: int, generator: torch.Generator) -> list[str]:
-    """A few of them, so that no one phrase can win everywhere."""
-    return [_FIRST_WORDS[index] for index in torch.randperm(len(_FIRST_WORDS), generator=generator)[:count].tolist()]
+def draw_first_words(count: int, seed: int) -> list[str]:
+    """Draw a few openings, so that no one phrase can win everywhere."""
+    return random.Random(seed).sample(_FIRST_WORDS, count)

@@ -1,41 +1,38 @@
 """Made-up sentences, for the mutation benchmark and for the critic to learn from."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
-import torch
-
-from tdvae_stories.generation.settings import PRESETS, SearchSettings
-from tdvae_stories.generation.writers.base import CandidateRequest, Writer, seeded
-from tdvae_stories.generation.writers.pool import WriterPool
-from tdvae_stories.storage.base_models import revision_of
+from tdvae_stories.generation.candidates import draw_candidates
+from tdvae_stories.generation.settings import PLAIN_SAMPLING
+from tdvae_stories.generation.writers.base import Writer, WriterRequest
+from tdvae_stories.generation.writers.local import LocalWriter
+from tdvae_stories.lm.outside_models import OutsideModels
+from tdvae_stories.lm.sampling import Sampling
+from tdvae_stories.storage.hub import HUB
 
 Forger = Callable[[list[str], int], str | None]
-"""(the story so far, a seed) -> a made-up next sentence, or None if none came."""
-
+"""A function from the story so far and a seed to a made-up next sentence, or None if none came."""
 _TRIES_AT_ONCE = 2
 
 
-def plain_sampling(temperature: float = 1.0) -> SearchSettings:
-    """As the paper samples, so that the benchmark's figures stay comparable when the defaults change."""
-    return replace(PRESETS["paper"], max_tokens=60, temperature=temperature)
-
-
-def forge(writer: Writer, story: list[str], seed: int) -> str | None:
-    with torch.no_grad():
-        return next(iter(writer.write([CandidateRequest(story, _TRIES_AT_ONCE, seeded(seed))])[0]), None)
+def forge(writer: Writer, story: list[str], seed: int, **changes: Any) -> str | None:
+    """Sample as the paper does, so that the benchmark's figures stay comparable when the defaults change."""
+    request = WriterRequest(story, _TRIES_AT_ONCE, seed, Sampling(max_tokens=60, **PLAIN_SAMPLING | changes))
+    return next(iter(draw_candidates(writer, [request])[0]), None)
 
 
 class ModelForger:
-    """Samples a whole sentence from the story so far, in float32. The model loads when it is first needed."""
+    """Samples a whole sentence from the story so far. The model loads when it is first needed."""
 
-    def __init__(self, name: str = "openai-community/gpt2", device: str = "cpu") -> None:
-        self._name, self._device, self._pool = name, device, WriterPool()
+    def __init__(self, name: str = "openai-community/gpt2", device: str = "cpu", precision: str = "float32") -> None:
+        self._source = name, device, precision
+        self._models = OutsideModels()
 
     @cached_property
     def fingerprint(self) -> str:
-        return f"{self._name} {revision_of(self._name)}"
+        return f"{self._source[0]} {HUB.revision_of(self._source[0])}"
 
-    def __call__(self, story: list[str], seed: int) -> str | None:
-        return forge(self._pool.outside_writer(self._name, plain_sampling(), self._device), story, seed)
+    def __call__(self, story: list[str], seed: int, **changes: Any) -> str | None:
+        return forge(LocalWriter(*self._models.sampler(*self._source)), story, seed, **changes)

@@ -2,56 +2,54 @@
 
 import math
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
-import torch
+from torch import Tensor
 
+from tdvae_stories.generation.candidates import draw_candidates, next_seed
+from tdvae_stories.generation.continuation import Candidate, Choice
 from tdvae_stories.generation.flashbacks import draw_first_words
-from tdvae_stories.generation.gap import Gap
-from tdvae_stories.generation.settings import SearchSettings
-from tdvae_stories.generation.writers.base import CandidateRequest, Writer
-from tdvae_stories.models.stack import Stack
-from tdvae_stories.scoring.ranking import Ranker, StorySoFar
+from tdvae_stories.generation.ranking import Ranker
+from tdvae_stories.generation.settings import WritingSettings
+from tdvae_stories.generation.terms import StorySoFar
+from tdvae_stories.generation.writers.base import Writer, WriterRequest
 
 _FLASHBACK_OPENINGS = 4
 
 
 @dataclass(frozen=True)
-class Candidate:
-    text: str
-    score: float | None
-    """The ranking's score, or None where nothing was reranked."""
+class Gap:
+    """`length` sentences are wanted between `before` and `after`. Continuing a story is a gap with nothing after it."""
 
-
-@dataclass(frozen=True)
-class Choice(Candidate):
-    """A sentence that was kept."""
-
-    alternatives: list[Candidate]
-    """The other candidates for its place, best first. With a beam, one may score higher yet lead to a worse path."""
+    before: list[str]
+    length: int
+    after: list[str] = field(default_factory=list)
+    premise: list[str] = field(default_factory=list)
+    """What the story is about. It is no part of the text."""
+    flashback: bool = False
+    """The gap's first sentence goes back to an earlier time."""
 
 
 @dataclass(frozen=True)
 class _Path:
-    story: StorySoFar | None
-    """None where the planner takes no part."""
+    story: StorySoFar
     choices: tuple[Choice, ...] = ()
     total: float = 0.0
 
-    @property
-    def written(self) -> list[str]:
-        return [choice.text for choice in self.choices]
-
 
 class Beam:
-    """The best paths through one gap, by summed score."""
+    """Keeps the best paths through one gap, by summed score."""
 
-    def __init__(self, model: Stack, gap: Gap, settings: SearchSettings, generator: torch.Generator) -> None:
-        self._model, self._gap, self._settings, self._generator = model, gap, settings, generator
-        self._ranker = Ranker(model, settings, gap.after)
-        self._paths = [_Path(None if settings.mode == "sample" else self._ranker.read(gap.before or gap.premise))]
+    def __init__(self, gap: Gap, settings: WritingSettings, ranker: Ranker, seed: int) -> None:
+        self._gap = gap
+        self._sampling = settings.sampling
+        self._search = settings.search
+        self._ranker = ranker
+        self._seed = seed
+        self._plans = settings.search.mode != "sample"
+        self._paths = [_Path(ranker.read(gap.before or gap.premise if self._plans else []))]
         self._is_stuck = False
 
     @property
@@ -64,56 +62,63 @@ class Beam:
         places = zip(*(path.choices for path in self._paths), strict=True)
         return [first for first, *others in places if all(other is first for other in others)]
 
-    def requests(self) -> list[list[CandidateRequest]]:
-        """What each path asks of the writer."""
-        return [] if self._is_stuck else [self._requests(path) for path in self._paths]
+    def requests(self) -> list[list[WriterRequest]]:
+        """List what each path asks of the writer."""
+        return [] if self._is_stuck else [self._requests(number, path) for number, path in enumerate(self._paths)]
 
     def advance(self, written: list[list[str]]) -> None:
         """Take one step, given the candidates for each path."""
         if self._is_stuck:
             return
-        options = []
-        for path, texts in zip(self._paths, written, strict=True):
-            texts = list(dict.fromkeys(texts))
-            vectors = self._model.embed(texts if path.story else [])
-            scores: Sequence[float | None] = [None] * len(texts)
-            if path.story and self._settings.reranks:
-                scores = self._ranker.scores(path.story, texts, vectors, self._gap.length - len(path.choices) - 1)
-            candidates = list(map(Candidate, texts, scores))
-            options += [(path.total + (score or 0), path, candidates, at, vectors) for at, score in enumerate(scores)]
+        options = [option for pair in zip(self._paths, written, strict=True) for option in self._options(*pair)]
         if not options:
             self._is_stuck = True
             warnings.warn(f"the writer gave no whole sentence, so the story stops after {len(self.best)}", stacklevel=2)
             return
         self._paths = []
-        for total, path, candidates, at, vectors in sorted(options, key=lambda option: -option[0])[
-            : self._settings.beam
+        for total, path, candidates, index, vectors in sorted(options, key=lambda option: -option[0])[
+            : self._search.beam
         ]:
-            kept, beaten = (
-                candidates[at],
-                sorted(candidates[:at] + candidates[at + 1 :], key=lambda it: -(it.score or 0)),
-            )
-            story = self._ranker.extend(path.story, kept.text, vectors[at]) if path.story else None
+            kept = candidates[index]
+            beaten = sorted(candidates[:index] + candidates[index + 1 :], key=lambda other: -(other.score or 0))
+            story = self._ranker.extend(path.story, [kept.text], vectors[index, None]) if self._plans else path.story
             self._paths.append(_Path(story, (*path.choices, Choice(kept.text, kept.score, beaten)), total))
 
-    def _requests(self, path: _Path) -> list[CandidateRequest]:
-        gap, settings, memory = self._gap, self._settings, None
-        if settings.conditions:
-            assert self._model.memory is not None and path.story is not None
-            memory = self._model.memory(settings.plan_strength * path.story.expected[:1])
-        count = math.ceil(settings.candidates / len(self._paths)) if settings.reranks else 1
-        story = gap.before + path.written
-        request = CandidateRequest(story, count, self._generator, memory, gap.premise, gap.after, len(path.choices))
+    def _options(self, path: _Path, written: list[str]) -> Iterator[tuple[float, _Path, list[Candidate], int, Tensor]]:
+        texts = list(dict.fromkeys(written))
+        vectors = self._ranker.embed(texts if self._plans else [])
+        scores: Sequence[float | None] = [None] * len(texts)
+        if self._search.reranks:
+            scores = self._ranker.scores(path.story, texts, vectors, self._gap.length - len(path.choices) - 1)
+        candidates = list(map(Candidate, texts, scores))
+        return ((path.total + (score or 0), path, candidates, index, vectors) for index, score in enumerate(scores))
+
+    def _requests(self, number: int, path: _Path) -> list[WriterRequest]:
+        gap = self._gap
+        search = self._search
+        count = math.ceil(search.candidates / len(self._paths)) if search.reranks else 1
+        seed = next_seed(self._seed, len(path.choices), number)
+        story = gap.before + [choice.text for choice in path.choices]
+        plan = search.plan_strength * path.story.expected[0] if search.conditions else None
+        request = WriterRequest(
+            story, count, seed, self._sampling, gap.premise, gap.after, len(path.choices), plan=plan
+        )
         if not gap.flashback or path.choices:
             return [request]
-        openings = draw_first_words(min(count, _FLASHBACK_OPENINGS), self._generator)
-        return [replace(request, count=math.ceil(count / len(openings)), first_words=words) for words in openings]
+        openings = draw_first_words(min(count, _FLASHBACK_OPENINGS), seed)
+        share = math.ceil(count / len(openings))
+        return [
+            replace(request, count=share, seed=next_seed(seed, at), first_words=words)
+            for at, words in enumerate(openings)
+        ]
 
 
 def advance_together(beams: Sequence[Beam], writer: Writer) -> None:
-    """One step of each beam, with all their candidates sampled side by side."""
+    """Take one step of each beam, with all their candidates sampled side by side."""
     wanted = [beam.requests() for beam in beams]
     if any(wanted):
-        written = iter(writer.write([request for paths in wanted for requests in paths for request in requests]))
+        written = iter(
+            draw_candidates(writer, [request for paths in wanted for requests in paths for request in requests])
+        )
         for beam, paths in zip(beams, wanted, strict=True):
-            beam.advance([list(chain.from_iterable([next(written) for _ in requests])) for requests in paths])
+            beam.advance([list(chain.from_iterable(islice(written, len(requests)))) for requests in paths])

@@ -1,58 +1,41 @@
-"""How a gap in a story is filled."""
+"""The settings of ranking and of the search. With those of sampling, they are all that the writing methods take."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal, NamedTuple, Self
 
-from tdvae_stories.scoring.ranking import RankingSettings
-
-MODES = ("sample", "rerank", "condition", "both")
-SCORES = ("fit", "cosine")
-MOST_CANDIDATES = 10_000
-
-_RANGES = {
-    "cohesion": (0, 100),
-    "critic": (0, 100),
-    "likelihood": (0, 100),
-    "link": (0, 100),
-    "variety": (0, 100),
-    "plan_strength": (0, 100),
-    "temperature": (0.01, 10),
-    "guidance": (0, 10),
-    "presence_penalty": (0, 100),
-}
+from tdvae_stories.lm.sampling import MOST, Count, Sampling, Weight
+from tdvae_stories.storage.settings import Settings
 
 
 @dataclass(frozen=True)
-class SearchSettings(RankingSettings):
-    mode: str = "rerank"
-    """sample, rerank (by the planner), condition (GPT-2 on the plan), or both."""
-    beam: int = 1
-    candidates: int = 8
-    """Sampled at each step, shared out among the beam's paths."""
-    plan_strength: float = 1.0
-    """Conditioning scales the expected vector by this."""
-    max_tokens: int = 40
-    top_p: float = 0.925
-    temperature: float = 1.0
-    no_repeat: int = 0
-    """No word may complete a run of this many tokens that the story already has. 0 allows any."""
-    guidance: float = 0.0
-    """The weight of what the story adds to a token's log-probability, over the same writer's without the story."""
-    presence_penalty: float = 0.0
-    """Taken off the logit of a content word that was just used. Guidance alone would favour saying it again."""
+class Ranking(Settings):
+    """How candidate sentences are scored. The defaults were chosen by blind reading of held-out stories."""
 
-    def __post_init__(self) -> None:
-        for name, choices in (("mode", MODES), ("score", SCORES)):
-            if getattr(self, name) not in choices:
-                raise ValueError(f"{name} should be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        for name, least in (("beam", 1), ("candidates", 1), ("max_tokens", 1), ("no_repeat", 0)):
-            object.__setattr__(self, name, checked_count(name, getattr(self, name), least))
-        if not 0 < self.top_p <= 1:
-            raise ValueError(f"top_p should be above 0 and at most 1, not {self.top_p}")
-        for name, (low, high) in _RANGES.items():
-            if not low <= getattr(self, name) <= high:
-                raise ValueError(f"{name} should be from {low} to {high}, not {getattr(self, name)}")
+    score: Literal["fit", "cosine"] = "fit"
+    """fit is the planner's logit and the terms below. cosine is the paper's score, and takes no other term."""
+    look_ahead: bool = False
+    """Also compare a sentence with the jumpy predictions that were made at the points before it."""
+    likelihood: Weight = 0.2
+    """The weight of the language model's log-probability of the sentence. 0 is off."""
+    variety: Weight = 25.0
+    """The weight of not using the words of the last few sentences again. 0 is off."""
+    link: Weight = 0.5
+    """The weight of the language model's log-probability of the text after a gap. 0 is off."""
+
+
+@dataclass(frozen=True)
+class Search(Settings):
+    """How many candidates are drawn, and how the planner takes part."""
+
+    mode: Literal["sample", "rerank", "condition", "both"] = "rerank"
+    """The planner takes no part, reranks the candidates, conditions the language model, or does both."""
+    beam: Count = 1
+    """The paths that are kept at each step."""
+    candidates: Count = 8
+    """The sentences that are sampled at each step, shared out among the paths."""
+    plan_strength: Weight = 1.0
+    """Conditioning scales the expected vector by this."""
 
     @property
     def reranks(self) -> bool:
@@ -63,27 +46,38 @@ class SearchSettings(RankingSettings):
         return self.mode in ("condition", "both")
 
 
-def checked_count(name: str, value: Any, least: int = 1, most: int = MOST_CANDIDATES) -> int:
-    """Any whole number, NumPy's included, as Python's."""
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise ValueError(f"{name} should be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
-
-
-PRESETS = {
-    # Chosen by blind reading of held-out stories.
-    "default": SearchSettings(
-        temperature=0.6, no_repeat=4, guidance=0.5, presence_penalty=2, critic=6, likelihood=0.2, variety=25
-    ),
-    "paper": SearchSettings(beam=10, candidates=100, score="cosine", cohesion=30),
+PLAIN_SAMPLING: dict[str, Any] = {"temperature": 1.0, "no_repeat": 0, "guidance": 0.0, "presence_penalty": 0.0}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "planner": {"likelihood": 0, "variety": 0},
+    "paper": {"beam": 10, "candidates": 100, "score": "cosine", "likelihood": 0, "variety": 0, **PLAIN_SAMPLING},
 }
+"""What each preset changes in the defaults."""
 
 
-def search_settings(preset: str, changes: dict[str, Any]) -> SearchSettings:
-    """A preset, with those `changes` that are not None."""
-    if preset not in PRESETS:
-        raise ValueError(f"preset should be one of {', '.join(PRESETS)}, not {preset!r}")
-    names = [field.name for field in fields(SearchSettings)]
-    if unknown := changes.keys() - names:
-        raise TypeError(f"unknown setting {min(unknown)!r}; choose from {', '.join(names)}")
-    return replace(PRESETS[preset], **{name: value for name, value in changes.items() if value is not None})
+class WritingSettings(NamedTuple):
+    sampling: Sampling
+    ranking: Ranking
+    search: Search
+
+    @classmethod
+    def of(cls, preset: str = "default", **changes: Any) -> Self:
+        """Take a preset, with those `changes` that are not None."""
+        if preset not in PRESETS:
+            raise ValueError(f"preset should be one of {', '.join(PRESETS)}, not {preset!r}")
+        names = {kind: [field.name for field in fields(kind)] for kind in (Sampling, Ranking, Search)}
+        known = [name for group in names.values() for name in group]
+        if unknown := changes.keys() - known:
+            raise TypeError(f"unknown setting {min(unknown)!r}; choose from {', '.join(known)}")
+        values = PRESETS[preset] | {name: value for name, value in changes.items() if value is not None}
+        groups: Any = (
+            kind.validated({name: values[name] for name in group if name in values}) for kind, group in names.items()
+        )
+        return cls(*groups)
+
+
+def checked_count(name: str, value: Any, most: int = MOST) -> int:
+    """Return any whole number from 1 to `most`, NumPy's included, as Python's."""
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise ValueError(f"{name} should be a whole number from 1 to {most:,}, not {value!r}")
+    return int(value)

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from tdvae_stories.storage.settings import Settings
+
 FAULT_RATE = 0.05
 """A probability is right for drafts in which this share of the sentences is faulty."""
 FALSE_ALARM_RATE = 0.02
 
 
 @dataclass
-class Calibration:
+class Calibration(Settings):
     slope: float = 1.0
     intercept: float = 0.0
     """A fault's log-odds are `slope * misfit + intercept`."""

@@ -1,80 +1,106 @@
 """The settings of a whole stack. Each layer's own stand beside that layer."""
 
-import math
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields
-from typing import Self
+from typing import Annotated
 
-from tdvae_stories.models.backbone import BackboneConfig
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from tdvae_stories.lm.backbone import BackboneConfig
 from tdvae_stories.models.calibration import Calibration
 from tdvae_stories.models.critic.head import CriticConfig
 from tdvae_stories.models.encoders.base import EncoderConfig
-from tdvae_stories.models.kinds import BUILT_IN
+from tdvae_stories.models.kinds import ENCODERS, PLANNERS, class_of
 from tdvae_stories.models.memory import MemoryConfig
 from tdvae_stories.models.planners.base import PlannerConfig
-from tdvae_stories.models.precision import PRECISIONS
-from tdvae_stories.storage.settings import check_values
+from tdvae_stories.storage.settings import Settings
 
 PARTS = ("backbone", "encoder", "planner", "memory")
 """The layers that train together, from the bottom up. The critic trains alone, afterwards."""
-
 PERCENTILES = (5.0, 25.0, 50.0, 75.0, 90.0, 97.0, 99.0, 99.8)
 
-_CHOICES = {"backbone.tuning": ("frozen", "full", "lora"), "backbone.precision": PRECISIONS}
-_LEAST = dict.fromkeys(["backbone.layer", "backbone.lora_skips", "encoder.source_layer", "memory.predicted_share"], 0.0)
-_LEAST |= {"backbone.sentence_tokens": 8, "scoring.calibration.threshold": 0.0}
-_LEAST |= {
-    f"scoring.{name}": -math.inf
-    for name in ("percentiles", "calibration.slope", "calibration.intercept", "calibration.upper_quartile")
-}
+
+@dataclass
+class CriticMisfit(Settings):
+    """The weights of a sentence's misfit where there is a critic. The defaults were chosen for the bundled one."""
+
+    faults: float = 0.25
+    """Of the log-odds of any fault."""
+    incoherence: float = 0.25
+    """Of the log-odds that the sentence does not follow."""
+    planner: float = 0.375
+    """Of the planner's own misfit."""
+    disorder: float = 1.0
+    """Of the softplus of the log-odds that it stands in the wrong place."""
+    planner_excess: float = 0.5
+    """Of the planner's misfit above 2, which is a strong sign of a wrong place."""
+    surprise: float = 0.375
+    """Of the language model's mean loss."""
+    long_surprise: float = 0.1
+    """Of that loss times the root of the sentence's length."""
 
 
 @dataclass
-class ScoringConfig:
-    """How the planner's evidence is added up into misfit: see docs/how-it-works.md."""
+class ScoringConfig(Settings):
+    """How the evidence is added up into misfit: see docs/how-it-works.md."""
 
-    incoming_weight: float = 0.5
-    dead_end_weight: float = 0.5
-    bridge_weight: float = 0.8
-    regret_weight: float = 0.5
-    percentiles: list[float] | None = None
-    """The misfit at each of `PERCENTILES` in ordinary stories. `tdvae-stories calibrate` measures them."""
+    incoming_weight: NonNegativeFloat = 0.5
+    """Of the evidence that a sentence follows those before it."""
+    dead_end_weight: NonNegativeFloat = 0.5
+    """Of the evidence that nothing nearby follows it."""
+    bridge_weight: NonNegativeFloat = 0.8
+    """Of the evidence that the story runs on across it."""
+    regret_weight: NonNegativeFloat = 0.5
+    """Of what exchanging it with another would gain."""
+    percentiles: Annotated[list[float], Field(min_length=8, max_length=8)] | None = None
+    """The misfit at eight percentiles in ordinary stories. `tdvae-stories calibrate` measures them."""
     calibration: Calibration = field(default_factory=lambda: Calibration(0.514, -3.84, 0.236, 1.561))
     """For findings without a critic. Until `calibrate` fits it, it is that of `tdvae-small`."""
+    critic_misfit: CriticMisfit = field(default_factory=CriticMisfit)
 
 
 @dataclass
-class Provenance:
+class Provenance(Settings):
     """What a model records of its training. Training fills it in."""
 
-    split_seed: int = 0
+    split_seed: NonNegativeInt = 0
     """The `data.split_seed` that it was trained with, which says which stories it has not seen."""
 
 
 @dataclass
-class ModelConfig:
+class ModelConfig(Settings):
     backbone: BackboneConfig = field(default_factory=BackboneConfig)
     encoder: EncoderConfig = field(default_factory=EncoderConfig)
     planner: PlannerConfig = field(default_factory=PlannerConfig)
     memory: MemoryConfig = field(default_factory=MemoryConfig)
-    scoring: ScoringConfig = field(default_factory=ScoringConfig, kw_only=True)
-    critic: CriticConfig = field(default_factory=CriticConfig, kw_only=True)
-    provenance: Provenance = field(default_factory=Provenance, kw_only=True)
+    scoring: ScoringConfig = field(default_factory=ScoringConfig)
+    critic: CriticConfig = field(default_factory=CriticConfig)
+    provenance: Provenance = field(default_factory=Provenance)
 
-    @classmethod
-    def of(cls, config: "ModelConfig") -> Self:
-        """The model's sections of a larger config."""
-        return cls(**{section.name: getattr(config, section.name) for section in fields(cls)})
+    def model_sections(self) -> "ModelConfig":
+        """Return only the sections that describe the model, where this is a larger config."""
+        return ModelConfig(**{section.name: getattr(self, section.name) for section in fields(ModelConfig)})
 
     @property
     def outside_classes(self) -> set[str]:
-        """The `module:Class` names that building this model would import."""
-        return {kind for part, kinds in BUILT_IN.items() if (kind := getattr(self, part).kind) not in kinds}
+        """The `module:Class` names that these settings would import."""
+        return {kind for kind in (self.encoder.kind, self.planner.kind) if ":" in kind}
+
+    def check_trusted(self, trusted: bool | Collection[str]) -> None:
+        """Refuse to import classes from outside the package, unless all or those very ones are `trusted`."""
+        if trusted is not True and (strangers := self.outside_classes - set(trusted or ())):
+            raise ValueError(
+                f"it would import {min(strangers)}; allow that with trust_planner_code=True or --trust-planner-code, "
+                "or in training by naming that class in your own settings"
+            )
 
     def check(self) -> None:
-        check_values(ModelConfig.of(self), _CHOICES, _LEAST)
-        for part, kinds in BUILT_IN.items():
-            if (kind := getattr(self, part).kind) not in kinds and ":" not in kind:
-                raise ValueError(f"{part}.kind should be {', '.join(kinds)} or module:Class, not {kind!r}")
+        for setting, kind, built_in in (
+            ("encoder.kind", self.encoder.kind, ENCODERS),
+            ("planner.kind", self.planner.kind, PLANNERS),
+        ):
+            if ":" not in kind:
+                class_of(setting, kind, built_in, object)
         if self.backbone.hints and self.backbone.tuning == "frozen":
             raise ValueError("backbone.hints are learnt by fine-tuning, so they need backbone.tuning=lora or full")
         if self.encoder.skips_states and not self.encoder.reads_embeddings:
@@ -83,5 +109,3 @@ class ModelConfig:
             raise ValueError("encoder.width should be a multiple of encoder.heads")
         if self.planner.kind == "transformer" and self.planner.width % self.planner.heads:
             raise ValueError("planner.width should be a multiple of planner.heads")
-        if self.scoring.percentiles and len(self.scoring.percentiles) != len(PERCENTILES):
-            raise ValueError(f"scoring.percentiles should hold one misfit for each of {PERCENTILES}")

@@ -1,4 +1,4 @@
-"""Find the class that a `kind` setting names: a built-in one, or a user's `package.module:Class`."""
+"""Find the class that a setting names: a built-in one, or a user's `package.module:Class`."""
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
@@ -8,20 +8,20 @@ from tdvae_stories.models.encoders.quick_thoughts import QuickThoughts
 from tdvae_stories.models.planners.discriminators import LSTMPlanner, TransformerPlanner
 from tdvae_stories.models.planners.tdvae import TDVAE
 
-BUILT_IN: Mapping[str, Mapping[str, Any]] = {
-    "encoder": {"quick_thoughts": QuickThoughts},
-    "planner": {"tdvae": TDVAE, "lstm": LSTMPlanner, "transformer": TransformerPlanner},
-}
+ENCODERS = {"quick_thoughts": QuickThoughts}
+PLANNERS = {"tdvae": TDVAE, "lstm": LSTMPlanner, "transformer": TransformerPlanner}
 
 
-def class_of(part: str, kind: str, interface: type) -> Any:
-    """`part` is encoder or planner."""
-    if kind in BUILT_IN[part]:
-        return BUILT_IN[part][kind]
+def class_of(setting: str, kind: str, built_in: Mapping[str, Any], interface: type) -> Any:
+    """Return the subclass of `interface` that `kind` names. `setting` is for the error message."""
+    if ":" not in kind:
+        if kind not in built_in:
+            raise ValueError(f"{setting} should be {', '.join(built_in)} or module:Class, not {kind!r}")
+        return built_in[kind]
     try:
         found = resolve_name(kind)
     except (ImportError, AttributeError, ValueError) as error:
-        raise ValueError(f"cannot import {part}.kind={kind}: {error}") from error
+        raise ValueError(f"cannot import {setting}={kind}: {error}") from error
     if not (isinstance(found, type) and issubclass(found, interface)):
-        raise ValueError(f"{part}.kind={kind} is not a subclass of tdvae_stories.models.{interface.__name__}")
+        raise ValueError(f"{setting}={kind} is not a subclass of {interface.__name__}")
     return found

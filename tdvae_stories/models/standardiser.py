@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, distributed
 
-from tdvae_stories.models.precision import Float32Buffers
+from tdvae_stories.lm.precision import Float32Buffers
 
 
 class Standardiser(Float32Buffers):

@@ -4,21 +4,16 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 
+from tabulate import tabulate
+
 from tdvae_stories.report.terminal import plain
 
 _FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠", "\t", "\r")
-_LATEX = str.maketrans(
-    {mark: "\\" + mark for mark in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "[": "{[}"}
-)
 
 
 def markdown_table(lines: Sequence[Sequence[str]]) -> str:
-    """The first line is the header."""
-    lines = [list(map(plain, line)) for line in lines]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    ruled = [lines[0], ["-" * width for width in widths], *lines[1:]]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in ruled)
+    """Lay out the lines, of which the first is the header."""
+    return tabulate([list(map(plain, line)) for line in lines], "firstrow", "github", disable_numparse=True)
 
 
 def figures_table(figures: Mapping[str, Mapping[str, float | None]], digits: int) -> str:
@@ -33,9 +28,9 @@ def figures_table(figures: Mapping[str, Mapping[str, float | None]], digits: int
 
 def latex_table(lines: Sequence[Sequence[str]]) -> str:
     """For the booktabs package. The first line is the header."""
-    header, *rows = (" & ".join(cell.translate(_LATEX) for cell in line) + r" \\" for line in lines)
-    start = rf"\begin{{tabular}}{{l{'r' * (len(lines[0]) - 1)}}}"
-    return "\n".join([start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"])
+    alignment = ["left", *["right"] * (len(lines[0]) - 1)]
+    table = tabulate(lines, "firstrow", "latex_booktabs", disable_numparse=True, colalign=alignment)
+    return table.replace("±", r"$\pm$").replace("[", "{[}")  # after a line's end, a bracket would open an option
 
 
 def csv_table(lines: Sequence[Sequence[object]]) -> str:

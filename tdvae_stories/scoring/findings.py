@@ -6,13 +6,9 @@ from numbers import Real
 import torch
 from torch import Tensor
 
+from tdvae_stories.lm.precision import checked_finite
 from tdvae_stories.models.calibration import Calibration
-from tdvae_stories.models.critic.head import KINDS
-from tdvae_stories.models.precision import checked_finite
-from tdvae_stories.text import Story
 
-_BEING_NEW = ("tense", "viewpoint", "intruder", "order", "incoherent")  # what a new scene may rightly look like
-_EXCUSED = 12.0  # off a kind's logit
 _FEWEST_FOR_A_MEDIAN = 8  # sentences
 
 
@@ -32,15 +28,6 @@ class Finding:
 def check_threshold(threshold: float | None) -> None:
     if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise ValueError(f"threshold should be a probability from 0 to 1, not {threshold!r}")
-
-
-def excuse_structure(logits: Tensor, story: Story) -> Tensor:
-    """The critic's logits [S, 1 + kinds], such that a heading is no fault, nor a scene's start for being new."""
-    logits = logits.clone()
-    logits[story.headings, 1:] -= _EXCUSED
-    for kind in _BEING_NEW:
-        logits[story.scene_starts, 1 + KINDS.index(kind)] -= _EXCUSED
-    return logits
 
 
 def likely_faults(misfit: Tensor, calibration: Calibration, threshold: float | None) -> dict[int, float]:

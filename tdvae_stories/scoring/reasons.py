@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from tdvae_stories.lm.ragged import Tokens
 from tdvae_stories.models.config import PERCENTILES
-from tdvae_stories.models.ragged import Tokens
-from tdvae_stories.storage.base_models import Tokenizer
+from tdvae_stories.storage.hub import Tokenizer
 from tdvae_stories.text.words import ngrams, words
 
 _ABOUT_A_WORD = {

@@ -19,7 +19,7 @@ from filelock import FileLock
 from huggingface_hub import snapshot_download
 from torch import Tensor
 
-from tdvae_stories.storage.base_models import hub_problem
+from tdvae_stories.storage.hub import HUB, Hub, hub_problem
 from tdvae_stories.storage.outputs import NAMED_BY_HASH, Output
 from tdvae_stories.storage.versions import Format
 
@@ -61,9 +61,11 @@ class FolderFormat:
                     path.unlink(missing_ok=True)
 
     @contextmanager
-    def opened(self, source: str | Path, revision: str | None) -> Iterator[tuple[dict[str, Any], dict[str, Path]]]:
+    def opened(
+        self, source: str | Path, revision: str | None = None, hub: Hub = HUB
+    ) -> Iterator[tuple[dict[str, Any], dict[str, Path]]]:
         """Yields the manifest and the files by role. What goes wrong in the block is reported with the folder."""
-        folder = self._locate(source, revision)
+        folder = self._locate(source, revision, hub)
         try:
             manifest = json.loads((folder / "config.json").read_text(encoding="utf-8-sig"))
             if not isinstance(manifest, dict) or manifest.get("format") != self.name:
@@ -80,7 +82,7 @@ class FolderFormat:
         except (ValueError, OSError) as error:
             raise ValueError(f"cannot load the model in {folder}: {error}") from error
 
-    def _locate(self, source: str | Path, revision: str | None) -> Path:
+    def _locate(self, source: str | Path, revision: str | None, hub: Hub) -> Path:
         folder = Path(source).expanduser()
         if isinstance(source, str) and source in self.bundled and not (folder / "config.json").exists():
             return BUNDLED / source
@@ -94,7 +96,7 @@ class FolderFormat:
             raise FileNotFoundError(f"no such model folder: {source}")
         try:
             files = ["config.json", "weights-*", "tokenizer-*"]
-            return Path(snapshot_download(source, revision=revision, allow_patterns=files))
+            return Path(snapshot_download(source, revision=revision, allow_patterns=files, **vars(hub)))
         except (OSError, ValueError) as error:
             raise FileNotFoundError(f"{source} is not a folder, and {hub_problem(error)}") from error
 

@@ -39,9 +39,14 @@ def _add_scoring(model: Content) -> Content:
     return model | {"scoring": scoring, "critic": {"enabled": False}}
 
 
-def _add_provenance(model: Content) -> Content:
-    """Version 2 did not record the seed of a model's split, so it is taken to be the default."""
-    return model | {"provenance": {"split_seed": 0}}
+def _open_to_any_language_model(model: Content) -> Content:
+    """In version 2 a whole language model was a GPT-2, misfit had fixed weights, and the split's seed was not noted."""
+    weights = {"faults": 0.25, "incoherence": 0.25, "planner": 0.375, "disorder": 1.0, "planner_excess": 0.5}
+    weights |= {"surprise": 0.375, "long_surprise": 0.1}
+    model = model | {"scoring": model["scoring"] | {"critic_misfit": weights}, "provenance": {"split_seed": 0}}
+    if gpt2 := model.pop("gpt2", None):
+        model["language_model"] = {"config": gpt2["config"], "special_tokens": {"eos_token": gpt2["end_token"]}}
+    return model
 
 
 def _keep_starting_point(settings: Content) -> Content:
@@ -61,16 +66,24 @@ def _add_scheduler(checkpoint: Content) -> Content:
     return checkpoint
 
 
+def _move_into_tasks(checkpoint: Content) -> Content:
+    """In version 2 the pair task's classifier belonged to the module itself."""
+    weights = checkpoint.get("state_dict", {})
+    for name in [name for name in weights if name.startswith("pair_classifier.")]:
+        weights[name.replace("pair_classifier.", "tasks.pairs.")] = weights.pop(name)
+    return checkpoint
+
+
 def _add_nothing(content: Content) -> Content:
     """The version adds only optional fields, which an older release would not know."""
     return content
 
 
-STORY_MODEL = Format([_add_scoring, _add_provenance])
+STORY_MODEL = Format([_add_scoring, _open_to_any_language_model])
 ADAPTED_MODEL = Format([_add_nothing])
 """A flashback model or a labeller."""
 SETTINGS = Format([_keep_starting_point, _add_nothing])
-CHECKPOINT = Format([_add_scheduler, _add_nothing])
+CHECKPOINT = Format([_add_scheduler, _move_into_tasks])
 RUN_RECORD = Format()
 STORYLINE = Format()
 JOURNAL = Format()

@@ -2,15 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
+from more_itertools import chunked
 
 from tdvae_stories.storage.outputs import NAMED_BY_HASH, remove_partials
 
@@ -40,7 +40,7 @@ def write_once(path: Path, schema: pa.Schema, rows: Callable[[], Iterable[dict[s
             pa.OSFile(str(partial), "wb") as sink,
             pa.ipc.new_file(sink, schema) as writer,
         ):
-            for chunk in _chunks(rows()):
+            for chunk in chunked(rows(), ROWS_IN_A_CHUNK):
                 writer.write_batch(pa.RecordBatch.from_pylist(chunk, schema))
 
 
@@ -59,9 +59,3 @@ class MappedRows:
     def column(self, name: str) -> np.ndarray:
         chunks = (self._reader.get_batch(index)[name] for index in range(self._reader.num_record_batches))
         return np.concatenate([chunk.to_numpy() for chunk in chunks])
-
-
-def _chunks(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    remaining = iter(rows)
-    while chunk := list(islice(remaining, ROWS_IN_A_CHUNK)):
-        yield chunk

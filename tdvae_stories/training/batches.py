@@ -14,13 +14,25 @@ from tdvae_stories.training.shards import Feature, Shards, Tensors
 
 @dataclass
 class Batch:
+    """Some blocks of one corpus, for one task."""
+
     kind: str
-    """story, language_model, memory, pairs or faults."""
+    """The task's name."""
     blocks: list[Block]
     seed: int
-    """For dropout and the TD-VAE's samples."""
+    """It seeds dropout, and whatever else the loss draws."""
     features: list[Tensors] | None = None
-    """What is cached of each block."""
+    """What the task has cached about each block."""
+
+    @property
+    def sentences(self) -> list[str]:
+        """The blocks' sentences, end to end."""
+        return [sentence for block in self.blocks for sentence in block.sentences]
+
+    @property
+    def lengths(self) -> list[int]:
+        """The number of sentences in each block."""
+        return [len(block.sentences) for block in self.blocks]
 
     def to(self, device: torch.device, non_blocking: bool = False) -> Self:
         def moved(block: Tensors) -> Tensors:
@@ -39,39 +51,42 @@ class Source:
     batch_size: int
     seed: Sequence[int]
     cut: Callable[[Block, np.random.Generator], Block] = lambda block, rng: block
-    """Takes the part of a block that goes into the batch."""
     feature: Feature | None = None
 
     def __post_init__(self) -> None:
-        self._shuffled_pass, self._shuffled = -1, self.rows
+        self._shuffled: dict[int, np.ndarray] = {}
         self._shards: Shards | None = None
         self.batches_in_a_pass = math.ceil(len(self.rows) / self.batch_size)
 
     def fill_cache(self, batches: int | None = None) -> None:
-        """For all batches, or only so many of the first."""
+        """Compute the features of all batches, or of so many of the first. Until then, each batch computes its own."""
         rows = self.rows if batches is None else self._order(0)[: batches * self.batch_size]
         self._shards = Shards(self.corpus, rows, self.feature) if self.feature else None
 
     def batch(self, number: int) -> Batch:
         this_pass, place = divmod(number, self.batches_in_a_pass)
-        rows = self._order(this_pass)[place * self.batch_size : (place + 1) * self.batch_size].tolist()
+        rows = self._order(this_pass)[place * self.batch_size :][: self.batch_size].tolist()
         rng = np.random.default_rng([*self.seed, 2, number])
-        blocks = [self.cut(self.corpus[row], rng) for row in rows]
-        features = [self._shards[row] for row in rows] if self._shards else None
-        return Batch(self.kind, blocks, int(rng.integers(2**62)), features)
+        batch = Batch(self.kind, [self.cut(self.corpus[row], rng) for row in rows], int(rng.integers(2**62)))
+        if self._shards:
+            batch.features = [self._shards[row] for row in rows]
+        elif self.feature:
+            batch.features = list(self.feature.compute([self.corpus[row].sentences for row in rows]))
+        return batch
 
     def _order(self, this_pass: int) -> np.ndarray:
-        if this_pass != self._shuffled_pass:
-            self._shuffled = np.random.default_rng([*self.seed, 1, this_pass]).permutation(self.rows)
-            self._shuffled_pass = this_pass
-        return self._shuffled
+        if this_pass not in self._shuffled:
+            self._shuffled = {this_pass: np.random.default_rng([*self.seed, 1, this_pass]).permutation(self.rows)}
+        return self._shuffled[this_pass]
 
 
 class Mixture:
-    """The batches of one kind. Each comes from one source, so that sentences are not told apart by their corpus."""
+    """The batches of one task. Each comes from one source, so that sentences are not told apart by their corpus."""
 
-    def __init__(self, sources: list[Source], weights: Sequence[float], seed: Sequence[int]) -> None:
-        self.sources, self._seed = sources, seed
+    def __init__(self, sources: list[Source], weights: Sequence[float] | None, seed: Sequence[int]) -> None:
+        self.sources = sources
+        self._seed = seed
+        weights = weights or [float(source.corpus.lengths[source.rows].sum()) for source in sources]
         self._shares = np.cumsum(weights) / max(sum(weights), 1e-9)
         self._choices = self._numbers = np.zeros(0, dtype=int)
         self.batches_in_a_pass = sum(source.batches_in_a_pass for source in sources)
@@ -82,7 +97,7 @@ class Mixture:
         return self.sources[self._choices[number]].batch(int(self._numbers[number]))
 
     def first(self, count: int) -> list[tuple[Source, int]]:
-        """How many batches each source gives, in proportion, for about `count` in all."""
+        """Say how many batches each source gives, in proportion, for about `count` in all."""
         share = min(1.0, count / max(1, self.batches_in_a_pass))
         return [(source, math.ceil(share * source.batches_in_a_pass)) for source in self.sources]
 

@@ -9,15 +9,16 @@ import torch
 from scipy.optimize import minimize
 from scipy.stats import rankdata
 
+from tdvae_stories.lm.precision import inference
 from tdvae_stories.models.calibration import FALSE_ALARM_RATE, FAULT_RATE, Calibration
 from tdvae_stories.models.config import PERCENTILES
 from tdvae_stories.models.critic.head import STORY_FEATURES, fault_odds
-from tdvae_stories.models.precision import inference
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.report.progress import track
+from tdvae_stories.scoring.analysis import Analysis
+from tdvae_stories.scoring.cache import CachedModel
 from tdvae_stories.scoring.evidence import weigh_evidence
-from tdvae_stories.scoring.findings import excuse_structure, likely_faults
-from tdvae_stories.scoring.scorer import StoryScorer
+from tdvae_stories.scoring.findings import likely_faults
 from tdvae_stories.text import Story
 from tdvae_stories.text.formats.drafts import as_story
 from tdvae_stories.text.formats.ratings import RatedStory
@@ -64,11 +65,9 @@ def calibrate_critic(model: Stack, stories: Sequence[Story]) -> None:
     """Move the critic's threshold, if there is a critic, to where `FALSE_ALARM_RATE` of these sentences are flagged."""
     if (critic := model.critic) is None:
         return
-    scorer, misfits = StoryScorer(model), []
     with inference(model):
-        for story in map(as_story, track(stories, "Calibrating the critic")):
-            logits = scorer.criticise(critic, story.sentences).verdict.sentences
-            misfits.append(fault_odds(excuse_structure(logits, story)))
+        analyses = (Analysis(CachedModel(model), as_story(story)) for story in track(stories, "Calibrating the critic"))
+        misfits = [fault_odds(analysis.fault_logits) for analysis in analyses]
     fitted = replace(critic.calibration, upper_quartile=torch.cat(misfits).quantile(0.75).item())
     chances = [chance for misfit in misfits for chance in likely_faults(misfit, fitted, 0).values()]
     fitted.threshold = float(np.quantile(chances, 1 - FALSE_ALARM_RATE))
@@ -82,11 +81,11 @@ def fit_coherence(model: Stack, rated_sets: Sequence[Sequence[RatedStory]], stor
     """
     if (critic := model.critic) is None:
         raise ValueError("ratings fit the critic's coherence, and this model has no critic")
-    scorer, rng, rows, targets = StoryScorer(model), random.Random(0), [], []
+    cached, rng, rows, targets = CachedModel(model), random.Random(0), [], []
 
     def features(sentences: list[str]) -> np.ndarray:
         with inference(model):
-            return scorer.criticise(critic, sentences).story_features().double().numpy()
+            return Analysis(cached, Story(sentences)).story_features.double().numpy()
 
     for rated in rated_sets:  # each has a scale of its own, and counts the same
         found = np.array([features(story.sentences) for story in track(rated, "Reading rated stories")])

@@ -1,7 +1,7 @@
 """Read and write a run's checkpoint, and turn one into a model folder."""
 
 import pickle
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,10 @@ import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from tdvae_stories.models.config import ModelConfig
-from tdvae_stories.models.stack_folder import check_trusted
 from tdvae_stories.storage import outputs
-from tdvae_stories.storage.settings import settings_from
+from tdvae_stories.storage.settings import Settings
 from tdvae_stories.storage.versions import CHECKPOINT
-from tdvae_stories.training.loss_module import LossModule
+from tdvae_stories.training.kinds import KINDS
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -40,28 +39,24 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return content
 
 
-def stored_config(content: dict[str, Any], schema: type, trusted: bool | Collection[str]) -> Any:
-    """The settings that a checkpoint's module was built with. They describe its model whole."""
-    config: Any = settings_from(schema, content["hyper_parameters"]["config"])
+def stored_arguments(
+    content: dict[str, Any], schema: type[Settings], trusted: bool | Collection[str]
+) -> dict[str, Any]:
+    """Return the arguments that a checkpoint's module was built with. They describe its model whole."""
+    config = schema.validated(content["hyper_parameters"]["config"])
     if isinstance(config, ModelConfig):
         try:
-            check_trusted(config, trusted)
+            config.check_trusted(trusted)
         except ValueError as error:
             raise ValueError(f"cannot open the checkpoint: {error}") from None
-    return config
+    return content["hyper_parameters"] | {"config": config}
 
 
-def export(
-    checkpoint: Path,
-    folder: Path,
-    classes_of: Callable[[str], tuple[type, Callable[[Any], LossModule]]],
-    half: bool = False,
-    trusted: bool = False,
-) -> None:
-    """`classes_of` gives the settings' class and the module's for the checkpoint's kind."""
+def export(checkpoint: Path, folder: Path, half: bool = False, trusted: bool = False) -> None:
+    """Turn a checkpoint of any kind into a model folder."""
     content = read_checkpoint(checkpoint)
-    schema, module_class = classes_of(content["tdvae_stories"].get("kind", "planner"))
-    module = module_class(stored_config(content, schema, trusted))
+    kind = KINDS[content["tdvae_stories"].get("kind", "planner")]
+    module = kind.module(**stored_arguments(content, kind.settings, trusted))
     module.on_load_checkpoint(content)
     module.load_state_dict(content["state_dict"])
     module.model.save_pretrained(folder, half=half)

@@ -65,6 +65,18 @@ class Corpus:
         rows = np.flatnonzero(self._splits == SPLITS.index(split))
         return rows if share is None else np.random.default_rng(0).permutation(rows)[: math.ceil(share * len(rows))]
 
+    def blocks_holding(self, sentences: int) -> int:
+        """Return how many of the longest blocks hold that many sentences."""
+        return sentences // int(self.lengths.max())
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    """A run's corpora, split into blocks."""
+
+    stories: list[Corpus]
+    pairs: list[Corpus]
+
 
 def prepare_stories(source: CorpusSource, config: DataConfig) -> Path:
     """Build the cache unless it is there already, and say where it is."""

@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pytorch_lightning as pl
 
 from tdvae_stories.text import Story
 from tdvae_stories.text.formats.readers import story_files
 from tdvae_stories.text.sentences import as_sentences
-from tdvae_stories.text.splits import SPLITS
-from tdvae_stories.training.batches import Batch, Mixture, Source
+from tdvae_stories.training.batches import Batch, Mixture
 from tdvae_stories.training.config import Config
-from tdvae_stories.training.corpus import Corpus, CorpusSource, content_hash, prepare_pairs, prepare_stories
+from tdvae_stories.training.corpus import (
+    Corpus,
+    CorpusSource,
+    PreparedData,
+    content_hash,
+    prepare_pairs,
+    prepare_stories,
+)
 from tdvae_stories.training.loaders import Loader, attached_trainer, filling_caches, held_out_loader, training_loader
-from tdvae_stories.training.module import BATCH_KINDS, StoryModule
-from tdvae_stories.training.text_windows import cut_window
 
 Corpora = Iterable[str | Path | Story | Sequence[str]] | str | Path
 
@@ -50,28 +54,34 @@ class StoryDataModule(pl.LightningDataModule):
 
     def prepare_data(self) -> None:
         """Read and split the corpora into the cache. Lightning calls this on one rank; you can call it beforehand."""
-        self.setup("fit")
+        self.prepared  # noqa: B018
 
-    def setup(self, stage: str) -> None:
+    @cached_property
+    def prepared(self) -> PreparedData:
+        """The corpora as blocks. `task.batches(data.prepared)[0]` is a task's first batch."""
         data = self.config.data
-        self._stories = [Corpus(prepare_stories(source, data)) for source in self.corpora]
-        self._pairs = [Corpus(prepare_pairs(Path(path).expanduser(), data)) for path in data.pairs]
+        return PreparedData(
+            [Corpus(prepare_stories(source, data)) for source in self.corpora],
+            [Corpus(prepare_pairs(Path(path).expanduser(), data)) for path in data.pairs],
+        )
 
     def train_dataloader(self) -> Loader:
         trainer = attached_trainer(self)
-        mixtures = [self._mixture(kind, "train") for kind in self._module.batch_kinds]
         with filling_caches(trainer):
+            mixtures = self._mixtures("train")
             for mixture in mixtures:
                 for source in mixture.sources:
                     source.fill_cache()
+        data = self.config.data
         story_batches = sum(
-            math.ceil(len(rows) / self._story_batch(corpus)) for corpus, rows in self._rows("story", "train")
+            math.ceil(len(corpus.rows("train", share)) / corpus.blocks_holding(data.story_batch * data.block_sentences))
+            for corpus, share in zip_longest(self.prepared.stories, data.sampled_share or [])
         )
         length = self.config.training.batches_per_epoch or math.ceil(story_batches / trainer.world_size) * len(mixtures)
 
         def batch_at(place: int) -> Batch:
-            turn, kind = divmod(place, len(mixtures))
-            return mixtures[kind][turn * trainer.world_size + trainer.global_rank]
+            turn, task = divmod(place, len(mixtures))
+            return mixtures[task][turn * trainer.world_size + trainer.global_rank]
 
         return training_loader(trainer, length, batch_at)
 
@@ -82,51 +92,19 @@ class StoryDataModule(pl.LightningDataModule):
         return self._held_out("test")
 
     def _held_out(self, split: str) -> Loader:
+        trainer = attached_trainer(self)
         count = self.config.training.validation_batches
-        kinds = self._module.batch_kinds if count else []
         makers = []
-        with filling_caches(attached_trainer(self)):
-            for source, batches in (pair for kind in kinds for pair in self._mixture(kind, split).first(count)):
-                source.fill_cache(batches)
-                makers += [partial(source.batch, number) for number in range(batches)]
-        return held_out_loader(attached_trainer(self), makers)
+        with filling_caches(trainer):
+            for mixture in self._mixtures(split) if count else []:
+                for source, batches in mixture.first(count):
+                    source.fill_cache(batches)
+                    makers += [partial(source.batch, number) for number in range(batches)]
+        return held_out_loader(trainer, makers)
 
-    def _rows(self, kind: str, split: str) -> list[tuple[Corpus, np.ndarray]]:
-        if kind == "pairs":
-            return [(corpus, corpus.rows(split)) for corpus in self._pairs]
-        shares: Sequence[float | None] = self.config.data.sampled_share or [None for _ in self._stories]
-        return [(corpus, corpus.rows(split, share)) for corpus, share in zip(self._stories, shares, strict=True)]
-
-    def _mixture(self, kind: str, split: str) -> Mixture:
-        data, seed = self.config.data, [self.config.seed, BATCH_KINDS.index(kind), SPLITS.index(split)]
-        sources = [
-            Source(kind, corpus, rows, seed=[*seed, number], **self._options(kind, split, corpus))
-            for number, (corpus, rows) in enumerate(self._rows(kind, split), 1)
-        ]
-        sizes = [float(source.corpus.lengths[source.rows].sum()) for source in sources]
-        return Mixture(sources, data.weights if data.weights and kind != "pairs" else sizes, seed)
-
-    def _options(self, kind: str, split: str, corpus: Corpus) -> dict[str, Any]:
-        data, module = self.config.data, self._module
-        if kind == "pairs":
-            return {"batch_size": data.pair_batch}
-        if kind in ("story", "faults"):
-            return {"batch_size": self._story_batch(corpus), "feature": module.cached_feature(split)}
-        backbone = module.model.backbone
-        hints = backbone.config.hints and kind == "language_model" and split == "train"  # perplexity is of plain text
-        return {
-            "batch_size": data.text_batch,
-            "cut": partial(cut_window, backbone.tokenizer, module.window_size, hints),
-        }
-
-    def _story_batch(self, corpus: Corpus) -> int:
-        return self.config.data.story_batch * self.config.data.block_sentences // int(corpus.lengths.max())
-
-    @property
-    def _module(self) -> StoryModule:
-        module = attached_trainer(self).lightning_module
-        assert isinstance(module, StoryModule)
-        return module
+    def _mixtures(self, split: str) -> list[Mixture]:
+        module: Any = attached_trainer(self).lightning_module
+        return [task.batches(self.prepared, split) for task in module.tasks.values()]
 
 
 def corpus_sources(corpora: Corpora) -> list[CorpusSource]:

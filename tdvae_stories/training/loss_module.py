@@ -12,7 +12,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, distributed, nn
 
-from tdvae_stories.models.precision import inference, seeded_globally
+from tdvae_stories.lm.precision import inference, seeded_globally
 from tdvae_stories.storage.versions import CHECKPOINT
 from tdvae_stories.training.schedule import Plateau, RateSchedule, rate_factor
 

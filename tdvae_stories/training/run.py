@@ -3,7 +3,6 @@
 import json
 import math
 import signal
-import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,9 +14,10 @@ import pytorch_lightning as pl
 from filelock import FileLock, Timeout
 
 from tdvae_stories.storage import outputs
-from tdvae_stories.storage.settings import flatten, load_settings
+from tdvae_stories.storage.settings import flatten, read_layers
 from tdvae_stories.storage.versions import RUN_RECORD
-from tdvae_stories.training.checkpoints import read_checkpoint, stored_config
+from tdvae_stories.training.checkpoints import read_checkpoint, stored_arguments
+from tdvae_stories.training.loaders import handling
 from tdvae_stories.training.loss_module import LossModule
 from tdvae_stories.training.run_keeper import RunKeeper
 from tdvae_stories.training.trainer import build_trainer
@@ -34,28 +34,28 @@ _LOCK = ".lock"
 
 
 def train(
-    module_class: Callable[[Any], LossModule], config: Any, data: Any, folder: Path, resume: bool = False
+    module_class: Callable[..., LossModule], config: Any, data: Any, folder: Path, resume: bool = False
 ) -> dict[str, float] | None:
     """Train into `folder`, on a data module that has `content_hashes`. The first rank returns the last metrics."""
     hashes, checkpoint = data.content_hashes(), folder / "last.ckpt"
     keeper = RunKeeper(folder, config, hashes)
     trainer = build_trainer(config.trainer, folder, keeper)
     with ExitStack() as cleanup:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGINT):  # the keeper takes them over
-                cleanup.callback(signal.signal, number, signal.getsignal(number))
+        for number in (signal.SIGTERM, signal.SIGINT):  # the keeper takes them over, and they are then put back
+            cleanup.enter_context(handling(number, signal.getsignal(number)))
         # Later ranks start when the first has already begun to fill the folder.
         if trainer.is_global_zero:
             cleanup.enter_context(_locked(folder))
             _check_folder(folder, config, hashes, resume)
+        arguments = {"config": config}
         if resume and checkpoint.exists():
             # The checkpoint describes its model whole, so the model that the run began from may be gone, or changed.
             content = read_checkpoint(checkpoint)
-            stored = stored_config(content, type(config), getattr(config, "outside_classes", ()))
-            stored.training.patience, keeper.saved_step = config.training.patience, content["global_step"]
-            config = stored
+            arguments = stored_arguments(content, type(config), getattr(config, "outside_classes", ()))
+            arguments["config"].training.patience = config.training.patience
+            keeper.saved_step = content["global_step"]
             del content
-        module = module_class(config)
+        module = module_class(**arguments)
         first_step = keeper.saved_step
         resume_from = None if keeper.saved_step is None else checkpoint
         trainer.fit(module, datamodule=data, ckpt_path=resume_from, weights_only=True)
@@ -107,10 +107,9 @@ def _check_folder(folder: Path, config: Any, data_hashes: list[str], resume: boo
         return
     if not {"config.yaml", "last.ckpt"} <= names:
         raise ValueError(f"{folder} holds no run to resume: that needs its config.yaml and its last.ckpt")
-    earlier = dict(flatten(asdict(load_settings(type(config), folder / "config.yaml", ()))))
+    earlier = dict(flatten(asdict(config.merged(read_layers(folder / "config.yaml", ())))))
     for key, value in flatten(asdict(config)):
-        is_renamed_model = key == "training.start_from" and {value, earlier[key]} == {"tdvae", "tdvae-small"}
-        if earlier.get(key) != value and not key.startswith(_MAY_CHANGE_ON_RESUME) and not is_renamed_model:
+        if earlier.get(key) != value and not key.startswith(_MAY_CHANGE_ON_RESUME):
             raise ValueError(f"cannot resume {folder} with {key}={value}: it was started with {earlier.get(key)}")
     if "run.json" in names:  # the first release kept none
         record = json.loads((folder / "run.json").read_text(encoding="utf-8"))

@@ -13,7 +13,6 @@ import pytorch_lightning as pl
 from pytorch_lightning.callbacks import Checkpoint
 
 from tdvae_stories.storage import outputs
-from tdvae_stories.storage.settings import settings_as_yaml
 from tdvae_stories.storage.versions import RUN_RECORD
 from tdvae_stories.training.loss_module import LossModule, from_all_ranks
 
@@ -89,7 +88,7 @@ class RunKeeper(Checkpoint):
         outputs.remove_partials(self._folder / "last.ckpt", older_than=0)  # the run has the folder to itself
         record = {"format_version": RUN_RECORD.version, "data": self._data_hashes, "start": start}
         outputs.RUN_RECORD.write(self._folder / "run.json", json.dumps(record, indent=1))
-        outputs.RUN_SETTINGS.write(self._folder / "config.yaml", settings_as_yaml(self._config))
+        outputs.RUN_SETTINGS.write(self._folder / "config.yaml", self._config.to_yaml())
 
     def _hear(self, number: int, _: Any) -> None:
         if number == self._signal == signal.SIGINT:  # a second Ctrl-C does not wait for the step

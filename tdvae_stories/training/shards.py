@@ -38,6 +38,11 @@ class Feature:
     def path(self, folder: Path, blocks: Blocks) -> Path:
         return cache_path(str(folder), self.name, [self.depends_on, blocks])
 
+    def stored(self, folder: Path, blocks: Blocks) -> list[Tensors]:
+        """Read the shard of just these blocks, or return nothing if it is not on disk."""
+        path = self.path(folder, blocks)
+        return [_read(path, place) for place in range(len(blocks))] if path.exists() else []
+
 
 class Shards:
     """A feature of some of a corpus's rows. It computes those that are not on disk yet."""
@@ -59,9 +64,8 @@ class Shards:
         self._places = {row: (path, place) for path, shard in shards for place, row in enumerate(shard)}
 
     def __getitem__(self, row: int) -> Tensors:
-        path, place = self._places[row]
-        return read_tensors(_open_shard(path), place)
+        return _read(*self._places[row])
 
 
-def read_tensors(shard: MappedRows, place: int) -> Tensors:
-    return safetensors.torch.load(shard.cell(place, "tensors").as_py())
+def _read(path: Path, place: int) -> Tensors:
+    return safetensors.torch.load(_open_shard(path).cell(place, "tensors").as_py())

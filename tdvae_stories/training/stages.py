@@ -4,12 +4,12 @@ import warnings
 from dataclasses import asdict, replace
 from typing import Any
 
-from tdvae_stories.models import stack_folder
-from tdvae_stories.models.backbone import Backbone, BackboneConfig
+from tdvae_stories.lm.architectures import Shape
+from tdvae_stories.lm.backbone import BackboneConfig, WholeModel
 from tdvae_stories.models.config import PARTS, ModelConfig, ScoringConfig
 from tdvae_stories.models.critic.head import CriticConfig
-from tdvae_stories.storage.base_models import portable_name
-from tdvae_stories.storage.settings import flatten, settings_from
+from tdvae_stories.storage.hub import portable_name
+from tdvae_stories.storage.settings import flatten
 from tdvae_stories.story_model import StoryModel
 from tdvae_stories.training.config import Config
 
@@ -22,39 +22,34 @@ _RECIPE = {
 }
 
 
-def trained_parts(config: Config) -> list[str]:
-    absent = {"backbone": config.backbone.tuning == "frozen", "memory": not config.memory.enabled}
-    return [part for part in (*PARTS, "critic") if part in config.training.parts and not absent.get(part)]
-
-
-def starting_model(config: Config) -> tuple[StoryModel, Config]:
-    """The model to train, and settings that describe it without reference to `training.start_from`."""
+def starting_model(config: Config, whole: WholeModel | None = None) -> tuple[StoryModel, Config]:
+    """Build the model to train, and settings that describe it without reference to `training.start_from`."""
     kept: list[str] = []
-    if config.training.start_from is None:
-        model = StoryModel(config)
+    if (source := config.training.start_from) is None:
+        model = StoryModel(config, whole=whole)
     else:
-        saved = stack_folder.load(StoryModel, config.training.start_from, trusted=config.outside_classes)
-        if (
-            seed := saved.config.provenance.split_seed
-        ) != config.data.split_seed and "data.split_seed" not in config.overridden:
-            raise ValueError(f"{config.training.start_from} held other stories out: pass data.split_seed={seed}")
+        saved = StoryModel.load(source, trusted=config.outside_classes)
+        seed = saved.config.provenance.split_seed
+        if seed != config.data.split_seed and "data.split_seed" not in config.overridden:
+            raise ValueError(f"{source} held other stories out: pass data.split_seed={seed}")
         model, kept = _continued(saved, replace(config, **vars(_over(saved.config, config))))
-    model.config.provenance.split_seed = config.data.split_seed
+    Shape.of(model.backbone.architecture)  # an encoder that reads another model has not looked at it
+    settings = model.config
+    settings.provenance.split_seed = config.data.split_seed
+    # A checkpoint may be opened from another folder.
+    settings.backbone.name = portable_name(settings.backbone.name)
+    settings.encoder.source = settings.encoder.source and portable_name(settings.encoder.source)
     if model.memory is not None and "memory" not in kept:
-        model.memory.imitate(model.backbone.lm.eval(), model.backbone.tokenizer.eos_token_id)
-    if model.critic is not None and "critic" not in kept:
-        if config.training.parts != ["critic"]:
-            raise ValueError("the critic trains alone, over a finished model: use `tdvae-stories train-critic`")
-        from tdvae_stories.training.critic.word_classes import classify_vocabulary  # it needs the `critic` extra
-
-        model.critic.word_classes.copy_(classify_vocabulary(model.backbone.tokenizer, len(model.critic.word_classes)))
-    return model, replace(config, **vars(model.config), training=replace(config.training, start_from=None))
+        model.memory.initialise(model.backbone.lm.eval(), model.backbone.start)
+    if model.critic is not None and "critic" not in kept and config.training.parts != ["critic"] and source:
+        raise ValueError("the critic trains alone, over a finished model: use `tdvae-stories train-critic`")
+    return model, replace(config, **vars(settings), training=replace(config.training, start_from=None))
 
 
 def _over(saved: ModelConfig, config: Config) -> ModelConfig:
     """The saved settings, with those that the user gave on top."""
     defaults, merged = asdict(ModelConfig()), asdict(saved)
-    for section, values in asdict(ModelConfig.of(config)).items():
+    for section, values in asdict(config.model_sections()).items():
         given = {
             name: value
             for name, value in values.items()
@@ -67,16 +62,16 @@ def _over(saved: ModelConfig, config: Config) -> ModelConfig:
             if name in given and portable_name(given[name] or "-") != base[name]:
                 base = base | {revision: None}
         merged[section] = base | given
-    return settings_from(ModelConfig, merged)
+    return ModelConfig.validated(merged)
 
 
 def _continued(saved: StoryModel, config: Config) -> tuple[StoryModel, list[str]]:
     """The new model, and the parts whose weights it took from `saved`."""
-    source, trained = config.training.start_from, trained_parts(config)
+    source, trained = config.training.start_from, config.trained_parts
     if saved.critic and config.critic.enabled and {"backbone", "encoder", "planner"} & set(trained):
         warnings.warn(f"the critic of {source} is dropped; `tdvae-stories train-critic` makes a new one", stacklevel=2)
         config = replace(config, critic=CriticConfig())
-    model, kept = StoryModel(config, _continued_backbone(saved.backbone, config.backbone, source)), []
+    model, kept = _with_saved_backbone(saved, config), []
     for part in (*PARTS[1:], "critic"):
         if (layer := getattr(model, part)) is None:
             continue
@@ -96,27 +91,20 @@ def _continued(saved: StoryModel, config: Config) -> tuple[StoryModel, list[str]
     return model, kept
 
 
-def _continued_backbone(saved: Backbone, config: BackboneConfig, source: str | None) -> Backbone:
-    if config == saved.config:
-        return saved
-    was = saved.config
+def _with_saved_backbone(saved: StoryModel, config: Config) -> StoryModel:
+    was = saved.config.backbone
     if was.tuning == "frozen":
-        return Backbone(config)
-    if _tuned_weights(config) != _tuned_weights(was):
-        raise ValueError(f"{source} has a tuned backbone, which these backbone settings would throw away")
-    if was.tuning == "full":
-        return Backbone(config, saved.lm, saved.tokenizer)
-    backbone = Backbone(config)
-    backbone.load_state_dict({name: value for name, value in saved.state_dict().items() if ".lora_" in name}, False)
-    return backbone
+        return StoryModel(config)
+    if _tuned_weights(config.backbone) != _tuned_weights(was):
+        raise ValueError(f"{config.training.start_from} has a tuned backbone, which these settings would throw away")
+    model = StoryModel(config, whole=saved.whole_model())
+    model.backbone.load_state_dict(saved.backbone.stored_weights(), strict=False)
+    return model
 
 
 def _tuned_weights(config: BackboneConfig) -> list[Any]:
-    return [
-        portable_name(config.name),
-        config.tuning,
-        *[config.lora_rank, config.lora_skips] * (config.tuning == "lora"),
-    ]
+    adapters = [config.lora_rank, config.lora_skips] if config.tuning == "lora" else []
+    return [portable_name(config.name), config.tuning, *adapters]
 
 
 def _meaning(config: ModelConfig, part: str) -> list[Any]:

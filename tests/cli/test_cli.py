@@ -182,7 +182,6 @@ def test_escape_codes_in_a_file_never_reach_the_terminal(cli, tmp_path):
     assert "\x1b" not in warnings.formatwarning("left out \x1b[2J.pdf", UserWarning, "", 0)
 
 
-@pytest.mark.xfail(strict=True, reason="a report does not yet keep its vectors")
 def test_suggestions_encode_the_draft_once(cli, use, monkeypatch):
     encoded, embed = [], StoryModel.embed
     monkeypatch.setattr(StoryModel, "embed", lambda self, texts: encoded.extend(texts) or embed(self, texts))

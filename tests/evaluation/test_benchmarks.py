@@ -30,11 +30,12 @@ from tdvae_stories.evaluation.controls import RandomScorer, SurfaceScorer
 from tdvae_stories.evaluation.corruptions import mutate, shuffle_blocks, swap
 from tdvae_stories.evaluation.language_model import LanguageModel, PerplexityScorer
 from tdvae_stories.evaluation.metrics import top_k_hit
-from tdvae_stories.evaluation.model_scorers import CachingScorer, CriticRow, PlannerRow
+from tdvae_stories.evaluation.model_scorers import CriticRow, PlannerRow
 from tdvae_stories.evaluation.results import Results
 from tdvae_stories.evaluation.systems import standard_systems
 from tdvae_stories.evaluation.text_measures import LemmaMeasures, counted_measures
 from tdvae_stories.generation.forger import ModelForger
+from tdvae_stories.scoring.cache import CachedModel
 from tdvae_stories.text import Story
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
@@ -215,9 +216,11 @@ def test_a_scorer_that_answers_badly_is_named(scores):
 
 
 def test_the_benchmarked_scorer_is_the_models_own_score_and_rank(model):
-    story, scorer = tiny.sentences(0, 12), PlannerRow(CachingScorer(model))
+    story, scorer = tiny.sentences(0, 12), PlannerRow(CachedModel(model))
     assert scorer.score(story).misfit == pytest.approx(model.score(story).misfit, abs=1e-4)
-    assert scorer.rank(story[:5], story[4:]) == pytest.approx(model.rank(story[:5], story[4:]), abs=1e-3)
+    assert scorer.rank(story[:5], story[4:]) == pytest.approx(
+        model.rank(story[:5], story[4:], preset="planner"), abs=1e-3
+    )
 
 
 def total_loss(gpt2, text):
@@ -324,9 +327,9 @@ def test_tables_are_saved_in_three_forms(tmp_path):
 
 
 def test_a_critics_stored_answers_are_not_reused_once_its_scoring_has_changed(criticised):
-    before = CriticRow(CachingScorer(criticised)).fingerprint
+    before = CriticRow(CachedModel(criticised)).fingerprint
     criticised.config.scoring.bridge_weight = 3
-    assert CriticRow(CachingScorer(criticised)).fingerprint != before
+    assert CriticRow(CachedModel(criticised)).fingerprint != before
 
 
 def test_the_untuned_baseline_applies_its_settings_or_refuses_them(model):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tdvae_stories.evaluation.flashback.events import run_events
 from tdvae_stories.flashback import extract_events
-from tdvae_stories.flashback.temporal import events
-from tdvae_stories.flashback.temporal.tense_pairs import may_hold_flashback, tense_pairs
+from tdvae_stories.storylines.temporal import events
+from tdvae_stories.storylines.temporal.tense_pairs import may_hold_flashback, tense_pairs
 from tdvae_stories.text import Story
 from tdvae_stories.text import parser as pipelines
 

@@ -6,9 +6,9 @@ import torch
 
 from tdvae_stories.evaluation.flashback.labeller import label_scores, run_labeller
 from tdvae_stories.flashback import Event, TemporalLabeller
-from tdvae_stories.flashback.storyline_file import plan_stories
-from tdvae_stories.flashback.temporal.labelled_pairs import read_labelled
-from tdvae_stories.flashback.temporal.labeller import LabellerConfig, Passage, Vote, neighbours
+from tdvae_stories.storylines.storyline_file import plan_stories
+from tdvae_stories.storylines.temporal.labelled_pairs import read_labelled
+from tdvae_stories.storylines.temporal.labeller import LabellerConfig, Passage, Vote, neighbours
 from tdvae_stories.text import Story
 
 

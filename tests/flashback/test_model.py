@@ -13,11 +13,11 @@ from transformers import BartForConditionalGeneration
 
 from tdvae_stories import StoryModel, split_sentences
 from tdvae_stories.flashback import Event, FlashbackModel, FlashbackStory, Storyline
-from tdvae_stories.flashback import model as model_module
-from tdvae_stories.flashback.grammar import Form
-from tdvae_stories.flashback.spelling import Request
-from tdvae_stories.flashback.temporal.labeller import LabellerConfig, TemporalLabeller
 from tdvae_stories.scoring import Report
+from tdvae_stories.storylines import model as model_module
+from tdvae_stories.storylines.grammar import Form
+from tdvae_stories.storylines.spelling import Request
+from tdvae_stories.storylines.temporal.labeller import LabellerConfig, TemporalLabeller
 
 OPENING = "Ada found a key."
 orders = st.lists(st.sampled_from(["before", "after", "vague"]), min_size=1, max_size=4)
@@ -234,8 +234,8 @@ def test_both_adapters_decode_over_one_base_and_one_packed_copy(bart):
 
 def test_best_of_loads_the_bundled_judges_once(bart, model, parser, monkeypatch):
     labeller, loads = TemporalLabeller(LabellerConfig(str(bart.parent / "bert"))), []
-    monkeypatch.setattr(TemporalLabeller, "from_pretrained", lambda: loads.append("labeller") or labeller)
-    monkeypatch.setattr(StoryModel, "from_pretrained", lambda: loads.append("planner") or model)
+    monkeypatch.setattr(TemporalLabeller, "from_pretrained", lambda **_: loads.append("labeller") or labeller)
+    monkeypatch.setattr(StoryModel, "from_pretrained", lambda **_: loads.append("planner") or model)
     writer = FlashbackModel(tiny_flashback.config(bart).model)
     for _ in range(2):
         writer.generate("Ada ran.", "after", 0, best_of=2)

@@ -6,13 +6,12 @@ import tiny
 import torch
 
 from tdvae_stories.generation.flashbacks import _FIRST_WORDS
-from tdvae_stories.generation.writers.base import CandidateRequest
+from tdvae_stories.generation.writers.base import WriterRequest
 from tdvae_stories.generation.writers.prompts import build_prompt
-from tdvae_stories.models.causal_lm import token_log_probs, tokenise
-from tdvae_stories.models.critic.head import fault_odds
-from tdvae_stories.scoring.scorer import StoryScorer
+from tdvae_stories.lm.likelihood import token_log_probs
+from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.training.corpus import Block
-from tdvae_stories.training.text_windows import spell_window
+from tdvae_stories.training.tasks.language_model import spell_window
 
 STORY = tiny.sentences(0)
 LINES = ["Rain fell all night.", "Ben found a drum.", "The key was old."]
@@ -23,7 +22,7 @@ def lines(story, count):
 
 
 def test_the_search_and_rank_score_a_gap_alike(model):
-    (choice,) = model.generate(STORY[:3], 1, after=STORY[4:], writer=lines, **tiny.AS_RANK).choices
+    (choice,) = model.generate(STORY[:3], 1, after=STORY[4:], writer=lines).choices
     scores = dict(zip(LINES, model.rank(STORY[:3], LINES, after=STORY[4:]), strict=True))
     assert {one.text: one.score for one in (choice, *choice.alternatives)} == pytest.approx(scores, abs=1e-3)
 
@@ -48,15 +47,6 @@ def test_the_likelihood_is_gpt2s_log_probability_of_the_candidate(model):
     assert score(2) - score(0) == pytest.approx(2 * expected.sum().item(), abs=1e-2)
 
 
-def test_the_critic_scores_a_candidate_as_it_would_the_storys_last_sentence(criticised):
-    def score(weight):
-        return criticised.generate(STORY[:3], 1, writer=lambda *_: LINES[1:2], critic=weight).choices[0].score
-
-    with torch.no_grad():
-        verdict = StoryScorer(criticised).criticise(criticised.critic, [*STORY[:3], LINES[1], *STORY[4:]]).verdict
-    assert score(0) - score(1) == pytest.approx(fault_odds(verdict.so_far[3]).item(), abs=1e-3)
-
-
 @pytest.mark.parametrize(
     "place", [{"after": STORY[4:]}, {"premise": "A lost key"}, {"after": "The end.", "flashback": True}]
 )
@@ -68,8 +58,8 @@ def test_each_streams_and_takes_another_writer(place, model, gpt2):
 
 
 def test_a_story_starts_from_a_premise_or_towards_an_ending(criticised):
-    assert len(criticised.generate("", 2, seed=0, premise="A lost key", critic=1).sentences) == 2
-    assert len(criticised.generate([], 2, seed=0, after="Nobody knew!", critic=1).sentences) == 2
+    assert len(criticised.generate("", 2, seed=0, premise="Ada found a key").sentences) == 2
+    assert len(criticised.generate([], 2, seed=0, after="Nobody knew!").sentences) == 2
 
 
 def test_an_empty_after_is_none_and_a_long_one_is_read_from_its_start(model):
@@ -81,7 +71,7 @@ def test_an_empty_after_is_none_and_a_long_one_is_read_from_its_start(model):
 
 @pytest.mark.parametrize("index", [0, 3, -1])
 def test_a_rewrite_offers_other_sentences_the_best_first(index, model):
-    offered = model.rewrite(STORY, index, n=2, writer=lambda *_: [*LINES, STORY[index]], **tiny.AS_RANK)
+    offered = model.rewrite(STORY, index, n=2, writer=lambda *_: [*LINES, STORY[index]])
     before, after = STORY[: index % 7], STORY[index % 7 + 1 :]
     scores = dict(zip(LINES, model.rank(before, LINES, after=after), strict=True))
     assert offered == sorted(LINES, key=scores.get, reverse=True)[:2]
@@ -103,7 +93,7 @@ def test_a_flashback_starts_by_going_back_and_needs_a_model(model):
 def test_hints_are_shown_as_they_were_trained_and_only_to_a_writer_that_was(model):
     tokenizer = model.backbone.tokenizer
     tokens, scored = spell_window(tokenizer, Block(STORY, premise="A lost key", later={2: 6}), 999)
-    request = CandidateRequest(STORY[:5], 1, torch.Generator(), None, ["A lost key."], STORY[6:], written=1)
+    request = WriterRequest(STORY[:5], 1, 0, premise=["A lost key."], after=STORY[6:], written=1)
     prompt = build_prompt(tokenizer, request, 999, reads_hints=True)
     assert tokens[: len(prompt)] == prompt and "[Later: By morning" in tokenizer.decode(prompt)
     assert tokenizer.decode(np.array(tokens)[scored]).strip() == " ".join(STORY[:6])
@@ -114,7 +104,7 @@ def test_hints_are_shown_as_they_were_trained_and_only_to_a_writer_that_was(mode
 @torch.no_grad()
 def test_the_planners_lead_in_is_its_evidence_for_each_later_sentence_at_its_own_jump(to_go, model):
     def first_score(**after):
-        options = {"writer": lambda *_: LINES[1:2], "link": 0, **tiny.AS_RANK}
+        options = {"writer": lambda *_: LINES[1:2], "link": 0, "preset": "planner"}
         return model.generate(STORY[:3], 1 + to_go, **after, **options).choices[0].score
 
     after, plan = ["Zed hums.", "Up, up!"], model.plan([*STORY[:3], LINES[1]], 4)

@@ -7,12 +7,12 @@ import torch
 from transformers import AutoModelForCausalLM, BloomConfig
 
 from tdvae_stories import split_sentences
-from tdvae_stories.generation.settings import MODES
-from tdvae_stories.generation.writers.kv_cache import Decoder
+from tdvae_stories.generation.filters import first_sentence, is_settled
 from tdvae_stories.generation.writers.prompts import recent_tokens
-from tdvae_stories.generation.writers.whole_sentence import first_sentence, is_settled
-from tdvae_stories.models.causal_lm import tokenise
+from tdvae_stories.lm import kv_cache
+from tdvae_stories.lm.tokens import tokenise
 
+MODES = ("sample", "rerank", "condition", "both")
 OPENING = tiny.sentences(0, 4)
 LINES = ["Rain fell all night.", "Ben found a drum.", "The key was old."]
 
@@ -63,27 +63,6 @@ def test_an_unfinished_opening_is_read_as_a_whole_sentence(model):
 
 
 @pytest.mark.parametrize(
-    ("candidate", "density"),
-    [
-        ("Ada's lamp fell.", (1.2 + 1.2 + 0.2) / 10),
-        ("It was not there.", 0),
-        ("lamp " + "so " * 19, 1.2 / 20 - 0.08),
-        ("So Ada found the lamp.", -0.5),
-    ],
-)
-def test_cohesion_rewards_the_storys_words_but_not_its_phrases(candidate, density, model):
-    story = ["Then Ada found the lamp there."]
-    (choice,) = model.generate(story, 1, writer=lambda *_: [candidate], cohesion=10, **tiny.AS_RANK).choices
-    assert choice.score - model.rank(story, [candidate])[0] == pytest.approx(10 * density, abs=1e-3)
-
-
-def test_cohesion_does_not_reward_a_word_that_was_just_written(model):
-    story, script = ["Ada found the lamp."], ["The lamp was there.", "So was a lamp."]
-    result = model.generate(story, 2, writer=lambda so_far, _: [script[len(so_far) - 1]], cohesion=30, **tiny.AS_RANK)
-    assert result.choices[1].score == pytest.approx(model.rank([*story, script[0]], script[1:])[0], abs=1e-3)
-
-
-@pytest.mark.parametrize(
     ("candidate", "stale"), [("Ben ran home.", 0), ("Ada lit the fire.", 2 / 4), ("Rain, rain, rain fell.", 2 / 4)]
 )
 def test_variety_counts_the_words_of_the_last_four_sentences_and_its_own(candidate, stale, model):
@@ -103,14 +82,14 @@ def test_a_wide_beam_finds_the_path_with_the_best_sum(model):
     def total(path):
         return sum(model.rank([*OPENING, *path[:step]], [path[step]])[0] for step in range(3))
 
-    result = model.generate(OPENING, 3, beam=9, candidates=27, writer=lines, **tiny.AS_RANK)
+    result = model.generate(OPENING, 3, beam=9, candidates=27, writer=lines)
     best = max(product(LINES, repeat=3), key=total)
     assert result.sentences == list(best)
     assert sum(choice.score for choice in result.choices) == pytest.approx(total(best), abs=1e-3)
 
 
 def test_a_choice_comes_with_what_it_beat(model):
-    (choice,) = model.generate(OPENING, 1, beam=1, writer=lines, **tiny.AS_RANK).choices
+    (choice,) = model.generate(OPENING, 1, beam=1, writer=lines).choices
     ranked = sorted(zip(model.rank(OPENING, LINES), LINES, strict=True), reverse=True)
     assert [candidate.text for candidate in (choice, *choice.alternatives)] == [text for _, text in ranked]
     assert [candidate.score for candidate in (choice, *choice.alternatives)] == pytest.approx([s for s, _ in ranked])
@@ -161,9 +140,9 @@ def test_whole_sentences_leave_the_window_and_seldom(model):
 
 
 def test_the_story_is_read_once(model, monkeypatch):
-    starts, extend = [], Decoder._extend
+    starts, extend = [], kv_cache._extend
     monkeypatch.setattr(
-        Decoder, "_extend", lambda self, tokens, start, past: starts.append(start) or extend(self, tokens, start, past)
+        kv_cache, "_extend", lambda self, tokens, start, past: starts.append(start) or extend(self, tokens, start, past)
     )
     model.generate(OPENING[:2], 3, beam=2, candidates=8, seed=0, guidance=0)  # guidance reads a context of its own
     opening = sum(map(len, tokenise(model.backbone.tokenizer, OPENING[:2])))
@@ -181,7 +160,7 @@ def test_the_sampler_follows_training_and_survives_a_copy(model):
     before = model.sample(OPENING, n=8, seed=0)
     assert copy.deepcopy(model).sample(OPENING, n=8, seed=0) == before
     with torch.no_grad():
-        model.backbone.lm.transformer.h[0].mlp.c_proj.weight.mul_(0.3)
+        model.backbone.lm.transformer.ln_f.weight.mul_(0.7)
     assert model.sample(OPENING, n=8, seed=0) == copy.deepcopy(model).sample(OPENING, n=8, seed=0) != before
 
 
@@ -224,3 +203,11 @@ def test_bad_settings_name_the_cause(options, cause, model):
 def test_conditioning_needs_a_memory(build):
     with pytest.raises(ValueError, match=r"memory\.enabled"):
         build().generate(OPENING, mode="condition")
+
+
+def test_sampling_and_then_ranking_is_what_generate_does(model):
+    (choice,) = model.generate(OPENING, 1, seed=3).choices
+    drawn = model.sample(OPENING, 8, seed=3)
+    scores = dict(zip(drawn, model.rank(OPENING, drawn), strict=True))
+    offered = {candidate.text: candidate.score for candidate in (choice, *choice.alternatives)}
+    assert offered == pytest.approx(scores, abs=1e-3) and choice.text == max(scores, key=scores.get)

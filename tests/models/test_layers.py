@@ -8,20 +8,20 @@ import tiny
 import torch
 from transformers import AutoModelForCausalLM
 
-from tdvae_stories.generation.writers.kv_cache import DecodeBatch, Decoder
+from tdvae_stories.lm.likelihood import token_log_probs
+from tdvae_stories.lm.packed_linear import available_precision, pack
+from tdvae_stories.lm.reading import read_branches, read_in_windows
+from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.models import EncoderConfig, LSTMPlanner, QuickThoughts
-from tdvae_stories.models.causal_lm import token_log_probs, tokenise
-from tdvae_stories.models.kinds import BUILT_IN
-from tdvae_stories.models.packed_linear import available_precision, pack
+from tdvae_stories.models.kinds import PLANNERS
 from tdvae_stories.models.planners.base import PlannerConfig, time_pairs
-from tdvae_stories.models.reading import read_branches, read_in_windows
 from tdvae_stories.models.standardiser import Standardiser
 
 
-@pytest.fixture(params=BUILT_IN["planner"])
+@pytest.fixture(params=PLANNERS)
 def planner(request):
     config = PlannerConfig(request.param, width=8, layers=2, heads=2, latent_width=3, attention_window=5)
-    return BUILT_IN["planner"][request.param](config, 6).eval()
+    return PLANNERS[request.param](config, 6).eval()
 
 
 def test_no_planner_sees_the_future(planner):
@@ -170,20 +170,6 @@ def test_windows_cover_a_long_text_once_and_give_each_token_some_context(model):
     prefix = [backbone.tokenizer.eos_token_id, *tokens[127 - 21 : 127]]
     (expected,) = token_log_probs(backbone.lm, [prefix], [second.tokens.tolist()])
     torch.testing.assert_close(second.log_probs, expected, atol=1e-4, rtol=0)
-
-
-@torch.no_grad()
-def test_the_memory_trains_on_what_generation_computes(model):
-    sentences, vectors = [[4, 8], [15, 16, 23], [42, 0, 7]], torch.randn(3, 16)
-    decoder = Decoder(model.backbone.lm)
-    context = decoder.prefill([model.backbone.tokenizer.eos_token_id, 4, 8, 15, 16, 23])
-    context = decoder.with_memory(context, model.memory(vectors[2:]))
-    rows = DecodeBatch(decoder, [context], [1], 2)
-    logits = torch.cat(
-        [context.logits, rows.decode_one_token(torch.tensor([42])), rows.decode_one_token(torch.tensor([0]))]
-    )
-    trained = model.memory.log_probs(model.backbone.lm, model.backbone.tokenizer.eos_token_id, sentences, vectors)
-    torch.testing.assert_close(trained[-3:], logits.log_softmax(-1)[range(3), [42, 0, 7]], atol=1e-4, rtol=0)
 
 
 def test_a_vector_reaches_all_its_own_tokens_and_no_others(model):

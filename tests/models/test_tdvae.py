@@ -36,9 +36,9 @@ def test_with_exact_beliefs_the_loss_is_the_kalman_likelihood():
 
 def test_identical_layered_distributions_have_no_divergence():
     layers, condition = LayeredGaussian(3, 16, 2, layers=2), torch.randn(100, 3)
-    sample, distribution = layers(condition)
-    assert kl_divergence(distribution, layers(condition, at=sample)[1]).sum() == 0
-    assert kl_divergence(distribution, layers(condition)[1]).sum() > 0.1  # given another upper sample
+    sample, distribution = layers(condition).draw()
+    assert kl_divergence(distribution, layers(condition).layers_at(sample)).sum() == 0
+    assert kl_divergence(distribution, layers(condition).draw()[1]).sum() > 0.1  # given another upper sample
 
 
 def test_the_loss_conditions_both_sides_of_the_kl_on_one_sample():
@@ -83,3 +83,20 @@ def test_it_learns_an_oscillator_nearly_as_well_as_the_kalman_filter():
     assert ratios.min() > 0.9 and ratios.max() < 1.25
     assert (rollouts.mean(0) - seen[:, 16:]).square().mean() < 0.5  # against a variance of 1.09
     assert rollouts.std(0).mean() > 0.1
+
+
+@torch.no_grad()
+def test_beliefs_jumps_and_smoothing_are_distributions():
+    planner = TDVAE(PlannerConfig(width=8, latent_width=1, max_jump=3), 4)
+    beliefs = planner.observe(torch.randn(1, 3, 4))[0][0]
+    now = planner.believe(beliefs[0])
+    later = planner.jump(now.centre, 2)
+    grid = torch.cartesian_prod(*[torch.linspace(-8, 8, 161)] * 2)
+    for distribution in (now, later, planner.smooth(later.centre, beliefs[0], beliefs[2], 2)):
+        assert isinstance(distribution, torch.distributions.Distribution) and distribution.event_shape == (2,)
+        mass = distribution.log_prob(grid).exp() * 0.1**2
+        assert mass.sum() == pytest.approx(1, abs=1e-3)
+        torch.testing.assert_close(distribution.sample((20_000,)).mean(0), mass @ grid, atol=0.04, rtol=0)
+    torch.testing.assert_close(planner.emit(later.centre).mean, planner.predict(beliefs[0])[1])
+    with pytest.raises(ValueError, match="from 1 to 3"):
+        planner.jump(now.centre, 4)

@@ -12,8 +12,8 @@ import upgrades
 from tdvae_stories import StoryDataModule, StoryModel, StoryModule, load_config, read_stories
 from tdvae_stories.evaluation import run_coherence
 from tdvae_stories.flashback import Event, FlashbackModel, TemporalLabeller
-from tdvae_stories.flashback.storyline_file import read_storylines
 from tdvae_stories.storage import model_folder
+from tdvae_stories.storylines.storyline_file import read_storylines
 from tdvae_stories.study import analyse, read_answers
 
 HERE, STORY = Path(__file__).parent, tiny.sentences(0, 12)
@@ -28,7 +28,11 @@ def files(tmp_path, monkeypatch):
 
 def assert_answers(model, name, tolerance=1e-3):
     report = model.score(STORY)
-    answers = {"misfit": report.misfit, "coherence": report.coherence, "rank": model.rank(STORY[:4], STORY[3:8])}
+    answers = {
+        "misfit": report.misfit,
+        "coherence": report.coherence,
+        "rank": model.rank(STORY[:4], STORY[3:8], preset="planner"),
+    }
     for question, answer in (answers | {"plan": model.plan(STORY, 7)[-1].tolist()}).items():
         assert answer == pytest.approx(EXPECTED[name][question], abs=tolerance), question
 
@@ -38,13 +42,19 @@ def test_a_model_keeps_its_scores_and_its_writing_through_another_save(name):
     StoryModel.from_pretrained(name).save_pretrained("again")
     for model in map(StoryModel.from_pretrained, (name, "again")):
         assert_answers(model, name)
-        written = model.generate(STORY, 2, 2, 4, seed=0, preset="paper", mode="both" if model.memory else "rerank")
-        assert written.sentences == EXPECTED[name]["cosine choice"]
+        written = model.generate(STORY, 3, 1, 1, preset="paper", mode="both" if model.memory else "rerank", top_p=1e-6)
+        assert written.sentences == EXPECTED[name]["greedy"]["sentences"]
+        assert [choice.score for choice in written.choices] == pytest.approx(
+            EXPECTED[name]["greedy"]["scores"], abs=1e-3
+        )
 
 
 def test_the_first_bundled_model_keeps_its_scores(small):
     for case in EXPECTED["bundled"]:
-        report, ranks = small.score(case["sentences"]), small.rank(case["sentences"][:1], case["sentences"])
+        report, ranks = (
+            small.score(case["sentences"]),
+            small.rank(case["sentences"][:1], case["sentences"], preset="planner"),
+        )
         expected = [*case["misfit"], case["coherence"], *case["rank"]]
         assert [*report.misfit, report.coherence, *ranks] == pytest.approx(expected, abs=1e-3)
 

@@ -32,8 +32,8 @@ def assert_answers(model, name, tolerance=1e-3):
         "misfit": report.misfit,
         "coherence": report.coherence,
         "planner's misfit": model.score(STORY, critic=False).misfit,
-        "rank": model.rank(STORY[:4], STORY[3:8]),
-        "rank in a gap": model.rank(STORY[:4], STORY[3:8], after=STORY[8:]),
+        "rank": model.rank(STORY[:4], STORY[3:8], preset="planner"),
+        "rank in a gap": model.rank(STORY[:4], STORY[3:8], after=STORY[8:], preset="planner"),
         "plan": model.plan(STORY, 7)[-1].tolist(),
         "vector": model.encode(STORY)[2].tolist(),
     }

@@ -51,6 +51,13 @@ def answers(folder):
     }
 
 
+def greedy_writing(folder):
+    """It depends on the weights, and not on how a release turns a seed into draws."""
+    model = StoryModel.from_pretrained(folder)
+    written = model.generate(STORY, 3, 1, 1, preset="paper", mode="both" if model.memory else "rerank", top_p=1e-6)
+    return {"sentences": written.sentences, "scores": [choice.score for choice in written.choices]}
+
+
 def command(*arguments):
     sys.argv = ["tdvae-stories", *arguments]
     with suppress(SystemExit):
@@ -74,9 +81,7 @@ def write_models():
         model.encoder.standardise.update(torch.randn(9, 16))
         model.save_pretrained(name, half=name == "half")
         expected[name] = answers(name)
-        expected[name]["cosine choice"] = StoryModel.from_pretrained(name).generate(
-            STORY, 2, 2, 4, seed=0, preset="paper", mode="both" if model.memory else "rerank"
-        ).sentences  # fmt: skip
+        expected[name]["greedy"] = greedy_writing(name)
     return expected
 
 

@@ -4,8 +4,8 @@ import pytest
 import tiny
 import torch
 
+from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.models.calibration import Calibration
-from tdvae_stories.models.causal_lm import tokenise
 from tdvae_stories.models.critic.cues import WORD_CLASSES, echoes, mentions, usage
 from tdvae_stories.models.critic.head import KINDS
 from tdvae_stories.scoring.findings import likely_faults

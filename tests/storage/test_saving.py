@@ -12,7 +12,7 @@ from huggingface_hub import errors
 from tqdm import tqdm
 
 from tdvae_stories import StoryModel
-from tdvae_stories.storage import base_models, model_folder
+from tdvae_stories.storage import hub, model_folder
 
 STORY = tiny.sentences(0)
 
@@ -203,8 +203,8 @@ def test_a_first_download_prints_one_true_line(gpt2, monkeypatch, capsys):
         tqdm_class(total=1, desc="[dry-run] Fetching").close()
         return [SimpleNamespace(filename="model.safetensors", file_size=size, will_download=True) for size in sizes]
 
-    monkeypatch.setattr(base_models, "snapshot_download", dry_run)
-    monkeypatch.setattr(base_models, "hf_hub_download", lambda *_, **__: None)
+    monkeypatch.setattr(hub, "snapshot_download", dry_run)
+    monkeypatch.setattr(hub, "hf_hub_download", lambda *_, **__: None)
     for sizes, line in (([250_000], "Downloading someone/tiny: 250kB, this time only\n"), ([], "")):  # noqa: B007
-        base_models._download("someone/tiny", None)
+        hub.HUB._download("someone/tiny", None)
         assert capsys.readouterr().err == line

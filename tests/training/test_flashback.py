@@ -8,7 +8,7 @@ import tiny_flashback
 import torch
 
 from tdvae_stories.flashback import Event, FlashbackDataModule, FlashbackModel, FlashbackModule, Storyline
-from tdvae_stories.flashback.storyline_file import PlannedStory, read_storylines, write_storylines
+from tdvae_stories.storylines.storyline_file import PlannedStory, read_storylines, write_storylines
 from tdvae_stories.training.examples import Examples
 from tdvae_stories.training.flashback.module import gold_probability, weighted_by_share
 

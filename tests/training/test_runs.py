@@ -12,8 +12,8 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 
 from tdvae_stories import StoryDataModule, StoryModel, StoryModule, read_stories
 from tdvae_stories.text.splits import split_of
-from tdvae_stories.training import calibration, checkpoints, losses, run
-from tdvae_stories.training.config import Config
+from tdvae_stories.training import calibration, checkpoints, run
+from tdvae_stories.training.tasks.story import StoryTask
 
 QUIET = ("trainer.accelerator=cpu", "trainer.enable_progress_bar=false", "training.batches_per_epoch=4")
 STORY = tiny.sentences(0)
@@ -35,7 +35,7 @@ def train(gpt2, corpus):
 def test_a_checkpoint_is_plain_small_and_converts_to_the_runs_model(train, tmp_path):
     train(tmp_path / "run")
     assert not any("backbone" in name for name in weights(tmp_path / "run"))
-    checkpoints.export(tmp_path / "run" / "last.ckpt", tmp_path / "exported", lambda kind: (Config, StoryModule))
+    checkpoints.export(tmp_path / "run" / "last.ckpt", tmp_path / "exported")
     exported, saved = (StoryModel.from_pretrained(tmp_path / name) for name in ("exported", "run/model"))
     assert exported.score(STORY) == saved.score(STORY)
     with (tmp_path / "run" / "logs" / "version_0" / "metrics.csv").open() as log:
@@ -73,18 +73,18 @@ def test_a_nan_names_its_term_and_the_run_resumes_from_the_last_good_step(bad_st
         "trainer.max_epochs=5",
     )
     train(tmp_path / "whole", *recipe)
-    steps, story_losses = [], losses.story_losses
+    steps, story_losses = [], StoryTask.loss
 
-    def spoil(model, batch, parts):
-        steps.extend([1] * model.training)
-        terms = story_losses(model, batch, parts)
+    def spoil(task, batch):
+        steps.extend([1] * task.training)
+        terms = story_losses(task, batch)
         return terms | {"kl": terms["kl"] * torch.nan} if len(steps) > bad_step else terms
 
     with (
         monkeypatch.context() as patch,
         pytest.raises(FloatingPointError, match=f"the kl loss is nan at step {bad_step}"),
     ):
-        patch.setattr(losses, "story_losses", spoil)
+        patch.setattr(StoryTask, "loss", spoil)
         train(tmp_path / "stopped", *recipe)
     assert torch.load(tmp_path / "stopped" / "last.ckpt", weights_only=True)["global_step"] == bad_step
     train(tmp_path / "stopped", *recipe, resume=True)
@@ -118,7 +118,7 @@ def test_lightnings_own_checkpoints_resume_exactly(gpt2, corpus, tmp_path):
 def test_a_damaged_checkpoint_is_named(tmp_path):
     (tmp_path / "a.ckpt").write_text("half")
     with pytest.raises(ValueError, match="damaged"):
-        checkpoints.export(tmp_path / "a.ckpt", tmp_path / "model", lambda kind: (Config, StoryModule))
+        checkpoints.export(tmp_path / "a.ckpt", tmp_path / "model")
 
 
 @pytest.mark.parametrize("stop", ["trainer.max_steps=2", "trainer.max_time=00:00:00:00"])
@@ -183,7 +183,7 @@ def test_a_full_disk_names_the_checkpoint_that_is_kept(train, tmp_path, monkeypa
 
 def test_exporting_imports_no_code_unasked(train, tmp_path):
     train(tmp_path / "run", "planner.kind=own_planner:LastSentence")
-    arguments = tmp_path / "run" / "last.ckpt", tmp_path / "model", lambda kind: (Config, StoryModule)
+    arguments = tmp_path / "run" / "last.ckpt", tmp_path / "model"
     with pytest.raises(ValueError, match="trust_planner_code"):
         checkpoints.export(*arguments)
     checkpoints.export(*arguments, half=True, trusted=True)
@@ -234,7 +234,6 @@ def test_a_resumed_run_that_takes_no_step_says_why(cli, gpt2, corpus):
 
 
 @pytest.mark.parametrize("tuning", ["full", "lora"])
-@pytest.mark.xfail(strict=True, reason="a checkpoint does not yet describe its language model")
 def test_a_checkpoint_opens_from_another_folder(tuning, train, cli, gpt2, corpus, tmp_path, monkeypatch):
     shutil.copytree(gpt2, tmp_path / "base")
     train(tmp_path / "run", "backbone.name=base", f"backbone.tuning={tuning}")

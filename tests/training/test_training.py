@@ -1,6 +1,5 @@
 import json
 import math
-from pathlib import Path
 
 import pytest
 import tiny
@@ -11,10 +10,11 @@ from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.tuner import Tuner
 
 from tdvae_stories import StoryDataModule, StoryModel, StoryModule, load_config, read_stories
+from tdvae_stories.storage.settings import SHIPPED_CONFIGS
 from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.corpus import Block
 
-CONFIGS = Path(__file__).parents[2] / "configs"
+CONFIGS = SHIPPED_CONFIGS
 PLANNER_CONFIGS = sorted(set(CONFIGS.rglob("*.yaml")) - {*CONFIGS.glob("flashback/*"), *CONFIGS.rglob("critic*")})
 EVERYTHING = ("backbone.tuning=full", "memory.enabled=true")
 BLOCKS = [Block(tiny.sentences(0, 3), label=0), Block(tiny.sentences(1, 2), label=5)]
@@ -43,12 +43,12 @@ def test_which_loss_reaches_which_weights(trains_encoder, gpt2):
     module = StoryModule(tiny.config(gpt2, *EVERYTHING, "data.pairs=[x]", f"memory.trains_encoder={trains_encoder}"))
     torch.nn.init.normal_(module.model.memory.widen.weight)
     pairs = [Block(block.sentences[:2], label=block.label) for block in BLOCKS]
-    batches = [Batch(kind, pairs if kind == "pairs" else BLOCKS, 0) for kind in module.batch_kinds]
+    batches = [Batch(kind, pairs if kind == "pairs" else BLOCKS, 0) for kind in module.tasks]
     assert {name: reached(module, loss) for batch in batches for name, loss in module.losses(batch).items()} == {
         "language_model": {"backbone"},
         "memory": {"backbone", "memory", "encoder"} if trains_encoder else {"backbone", "memory"},
         "quick_thoughts": {"encoder"},
-        "pairs": {"encoder", "pair_classifier"},
+        "pairs": {"encoder", "tasks"},
         **{name: {"planner"} for name in ("reconstruction", "kl", "transition", "contrastive")},
     }
 

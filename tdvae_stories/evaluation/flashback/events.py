@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from tdvae_stories.flashback.temporal.events import event_spans
+from tdvae_stories.storylines.temporal.events import event_spans
 from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.formats.readers import story_files
 from tdvae_stories.text.formats.records import json_records

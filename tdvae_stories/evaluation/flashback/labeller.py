@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from tdvae_stories.flashback.temporal.labelled_pairs import read_labelled
-from tdvae_stories.flashback.temporal.labeller import Labeller
+from tdvae_stories.storylines.temporal.labelled_pairs import read_labelled
+from tdvae_stories.storylines.temporal.labeller import Labeller
 from tdvae_stories.text.time_order import LABELS
 
 _RULE = re.compile(r"\bhad (?:been|never|always|just|already)\b", re.IGNORECASE)

@@ -9,7 +9,7 @@ import torch
 from torchmetrics.functional.text import bleu_score, rouge_score
 
 from tdvae_stories.evaluation.language_model import LanguageModel
-from tdvae_stories.flashback.temporal.storyline import Storyline
+from tdvae_stories.storylines.temporal.storyline import Storyline
 from tdvae_stories.text.words import words
 
 _ROUGE_BETA = 1.2

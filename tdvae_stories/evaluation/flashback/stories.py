@@ -9,17 +9,19 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from more_itertools import chunked
+
 from tdvae_stories.evaluation.flashback import metrics
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.language_model import LanguageModel
-from tdvae_stories.flashback.model import Decoding, FlashbackModel
-from tdvae_stories.flashback.storyline_file import PlannedStory, plan_stories
-from tdvae_stories.flashback.temporal.events import has_past_perfect
-from tdvae_stories.flashback.temporal.labeller import Labeller, find_storylines
-from tdvae_stories.models.precision import inference
+from tdvae_stories.lm.precision import inference
 from tdvae_stories.report.progress import track
 from tdvae_stories.scoring import RULES_VERSION
 from tdvae_stories.storage.model_folder import weights_file
+from tdvae_stories.storylines.model import Decoding, FlashbackModel
+from tdvae_stories.storylines.storyline_file import PlannedStory, plan_stories
+from tdvae_stories.storylines.temporal.events import has_past_perfect
+from tdvae_stories.storylines.temporal.labeller import Labeller, find_storylines
 from tdvae_stories.text import Story
 from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.parser import parse
@@ -78,10 +80,8 @@ class _Writer:
         self._key = [weights, asdict(model.config), asdict(decoding), RULES_VERSION]
 
     def write(self, references: list[PlannedStory], orders: list[list[str]], title: str) -> list[PlannedStory]:
-        jobs, records = list(zip(references, orders, strict=True)), []
-        for start in track(range(0, len(jobs), _STORIES_AT_ONCE), title):
-            records += self._batch(jobs[start : start + _STORIES_AT_ONCE])
-        return list(map(PlannedStory.from_record, records))
+        batches = list(chunked(zip(references, orders, strict=True), _STORIES_AT_ONCE))
+        return [PlannedStory.from_record(record) for batch in track(batches, title) for record in self._batch(batch)]
 
     def _batch(self, jobs: list[tuple[PlannedStory, list[str]]]) -> list[dict[str, Any]]:
         requests = [replace(story.request, order=order) for story, order in jobs]

@@ -1,1 +1,1 @@
-"""Sources of candidate sentences, and the sampler and KV cache that make a causal model a fast one."""
+"""Sources of candidate sentences: the public interface, and the writer that runs a causal model in this process."""

@@ -1,72 +1,69 @@
-"""What the search asks of a writer, and the writer that is a user's function."""
+"""The interface between the search and whatever writes its candidates."""
 
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
-import torch
-
-from tdvae_stories.models.attention import KeysValues
-from tdvae_stories.text import split_sentences
-
-WriterFunction = Callable[[list[str], int], Sequence[str]]
-"""(the story's sentences so far, how many) -> candidates for the next sentence."""
-
-_ROUNDS = 8
+from tdvae_stories.lm.sampling import Sampling
 
 
 @dataclass(frozen=True)
-class CandidateRequest:
-    """Up to `count` candidates for the sentence after `story`, which may be empty."""
+class WriterRequest:
+    """Asks for candidates for the sentence after `story`."""
 
     story: list[str]
+    """The normalised sentences so far. There may be none."""
     count: int
-    generator: torch.Generator
-    memory: KeysValues | None = None
+    """How many candidates are wanted."""
+    seed: int
+    """The same seed should give the same candidates. It is below 2**31."""
+    sampling: Sampling = field(default_factory=Sampling)
+    """The user's settings. A writer applies those that it can."""
     premise: list[str] = field(default_factory=list)
+    """What the story is about. It is no part of the text."""
     after: list[str] = field(default_factory=list)
-    """The text that follows the gap."""
+    """The text that follows the gap, which the candidates should lead towards and not repeat."""
     written: int = 0
     """So many of the story's last sentences are already part of the gap."""
     first_words: str = ""
-    """Each candidate starts with these."""
-
-
-def seeded(seed: int | None) -> torch.Generator:
-    """Without a seed, torch's own generator gives one."""
-    return torch.Generator().manual_seed(
-        int(torch.randint(2**62, ())) if seed is None else operator.index(seed) % 2**64
-    )
+    """Each candidate must start with these."""
+    plan: Any = field(default=None, repr=False)
+    """The sentence vector [E] to condition on. Only the model's own language model is given one."""
 
 
 class Writer(ABC):
-    @abstractmethod
-    def attempt(self, requests: list[CandidateRequest]) -> list[list[str]]:
-        """For each request, the usable sentences among `count` tries."""
+    """Offers candidates for a story's next sentence, from text to text. A subclass writes `write`.
 
-    def write(self, requests: list[CandidateRequest], at_least: int = 1) -> list[list[str]]:
-        """Tries again a few times for a request that has fewer than `at_least` sentences."""
-        written = list(zip(requests, self.attempt(requests), strict=True))
-        for _ in range(_ROUNDS):
-            if not (short := [(request, found) for request, found in written if len(found) < at_least]):
-                break
-            again = [replace(request, count=max(4, 2 * (request.count - len(found)))) for request, found in short]
-            for (_, found), more in zip(short, self.attempt(again), strict=True):
-                found += more
-        return [found[: request.count] for request, found in written]
+    The search normalises each text, keeps its first sentence, drops what is unfinished or is not story, and asks again
+    if nothing is left. So a writer need not clean its output, and may run past the sentence's end.
+    """
+
+    is_filtered = True
+    """If false, the search keeps every first sentence, such as one with no full stop."""
+
+    @abstractmethod
+    def write(self, request: WriterRequest) -> Sequence[str]:
+        """Return up to `request.count` texts, each of which could come next."""
+
+    def write_many(self, requests: Sequence[WriterRequest]) -> Sequence[Sequence[str]]:
+        """Answer several requests. A writer that can do so side by side overrides this."""
+        return [self.write(request) for request in requests]
+
+
+WriterFunction = Callable[[list[str], int], Sequence[str]]
+"""A function from the story's sentences so far, and a count, to candidates for the next sentence."""
 
 
 class FunctionWriter(Writer):
-    """The function sees a premise as the story's first sentences, and does not see the text after a gap."""
+    """Makes a writer of a plain function, which sees a premise as the story's first sentences."""
+
+    is_filtered = False
 
     def __init__(self, function: WriterFunction) -> None:
         self._function = function
 
-    def attempt(self, requests: list[CandidateRequest]) -> list[list[str]]:
-        if any(request.first_words for request in requests):
-            raise ValueError("a flashback has to start with given words, so its writer must be a model, not a function")
-        answers = [self._function([*request.premise, *request.story], request.count) for request in requests]
-        if any(isinstance(texts, str) for texts in answers):
-            raise TypeError("the writer should return a list of sentences, not one string")
-        return [[sentences[0] for sentences in map(split_sentences, texts) if sentences] for texts in answers]
+    def write(self, request: WriterRequest) -> Sequence[str]:
+        if request.first_words:
+            raise ValueError("a flashback starts with given words, so it needs a model or a Writer, not a function")
+        return self._function([*request.premise, *request.story], request.count)

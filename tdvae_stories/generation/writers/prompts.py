@@ -3,33 +3,33 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from tdvae_stories.generation.writers.base import CandidateRequest
-from tdvae_stories.generation.writers.whole_sentence import closed
-from tdvae_stories.models.causal_lm import encode_texts, start_token, tokenise
-from tdvae_stories.models.hints import LEAD_IN_SENTENCES, later_hint, premise_hint
-from tdvae_stories.models.ragged import Tokens
-from tdvae_stories.storage.base_models import Tokenizer
+from tdvae_stories.generation.filters import closed
+from tdvae_stories.generation.writers.base import WriterRequest
+from tdvae_stories.lm.hints import LEAD_IN_SENTENCES, later_hint, premise_hint
+from tdvae_stories.lm.ragged import Tokens
+from tdvae_stories.lm.tokens import encode_texts, running_tokens, start_token, tokenise
+from tdvae_stories.storage.hub import Tokenizer
 
 _WINDOW_STRIDE = 8  # sentences leave the window this many at a time, so the cache outlives most steps
 
 
-def build_prompt(tokenizer: Tokenizer, request: CandidateRequest, room: int, reads_hints: bool) -> Tokens:
+def build_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int, reads_hints: bool) -> Tokens:
     """A start token and at most `room` more. A writer that never learnt hints reads a premise as the story's start."""
     story = [*request.story[:-1], *map(closed, request.story[-1:])]
     if reads_hints:
         head = premise_hint(tokenizer, " ".join(request.premise)) if request.premise else []
     elif request.after and not request.premise and len(story) == request.written:
         # With nothing before the gap, what follows is the only guide. It is named as such, or it would be continued.
-        head = _joined(tokenizer, ["Later in the story:", *request.after[:3]])[: room // 8]
+        head = running_tokens(tokenizer, ["Later in the story:", *request.after[:3]])[: room // 8]
         head += encode_texts(tokenizer, ["\n\nThe story begins:"])[0]
     else:
-        head = _joined(tokenizer, list(map(closed, request.premise)))
+        head = running_tokens(tokenizer, list(map(closed, request.premise)))
     tail: Tokens = []
     if reads_hints and request.after:
         cut = max(0, len(story) - request.written - LEAD_IN_SENTENCES)
-        story, tail = story[:cut], later_hint(tokenizer, request.after[0]) + _joined(tokenizer, story[cut:])
+        story, tail = story[:cut], later_hint(tokenizer, request.after[0]) + running_tokens(tokenizer, story[cut:])
     head = head[: room // 2 if request.after and not reads_hints else room // 4]
-    tail = (tail + _joined(tokenizer, [request.first_words] if request.first_words else []))[len(head) - room :]
+    tail = (tail + running_tokens(tokenizer, [request.first_words] if request.first_words else []))[len(head) - room :]
     return [start_token(tokenizer), *head, *recent_tokens(tokenizer, story, room - len(head) - len(tail)), *tail]
 
 
@@ -42,7 +42,3 @@ def recent_tokens(tokenizer: Tokenizer, story: Sequence[str], room: int) -> Toke
         total -= len(sentences[start])
         start += 1
     return list(chain.from_iterable(sentences[start:]))[max(0, total - room) :]
-
-
-def _joined(tokenizer: Tokenizer, sentences: Sequence[str]) -> Tokens:
-    return list(chain.from_iterable(tokenise(tokenizer, sentences)))

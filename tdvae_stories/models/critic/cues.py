@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from tdvae_stories.models.ragged import Tokens, pool_rows
+from tdvae_stories.lm.ragged import Tokens, pool_rows
 
 WORD_CLASSES = (
     *("he", "she", "I", "we", "you", "they", "past", "present", "name", "not"),

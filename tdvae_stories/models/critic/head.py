@@ -1,17 +1,20 @@
 """The critic's layers. docs/findings.md describes its inputs and its training."""
 
 from dataclasses import astuple, dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from tdvae_stories.lm.architectures import Shape
+from tdvae_stories.lm.precision import Float32Buffers, cast_for, float32_product
+from tdvae_stories.lm.ragged import pool_rows
+from tdvae_stories.lm.reading import Reading
 from tdvae_stories.models.calibration import Calibration
 from tdvae_stories.models.critic.cues import ECHOES, MENTIONS, WORD_CLASSES, echoes, is_speech, mentions, usage
-from tdvae_stories.models.precision import Float32Buffers, cast_for, float32_product
-from tdvae_stories.models.ragged import pool_rows
-from tdvae_stories.models.reading import Reading
 from tdvae_stories.models.standardiser import Standardiser
+from tdvae_stories.storage.settings import Dropout, Settings
 
 WORD_KINDS = ("name", "gender", "tense", "viewpoint")
 """The faults that one word shows."""
@@ -28,16 +31,35 @@ _STATE_GAIN = 0.1  # the states are many, and at full strength the head learns t
 
 
 @dataclass
-class CriticConfig:
+class CriticConfig(Settings):
     enabled: bool = False
-    layers: list[int] | None = None
-    """It reads GPT-2's states after so many layers. null is a third of the way up, and two thirds."""
-    state_width: int = 64
+    """Whether the stack has a critic."""
+    layers: list[PositiveInt] | None = None
+    """It reads the backbone's states after so many layers. null is a third of the way up, and two thirds."""
+    state_width: PositiveInt = 64
     """Those states are first narrowed to this width."""
-    width: int = 128
-    dropout: float = 0.1
-    planner_dropout: float = 0.1
+    width: PositiveInt = 128
+    """The width of its own layers."""
+    dropout: Dropout = 0.1
+    """The rate in those layers."""
+    planner_dropout: Dropout = 0.1
     """The share of stories that train without the planner's inputs, so that their worth can be measured."""
+
+
+class Predictions(NamedTuple):
+    """What the language model expected at each token, in quarters of a nat. Each is [T, 1], but the last [T, C]."""
+
+    loss: Tensor
+    entropy: Tensor
+    log_rank: Tensor
+    least_loss: Tensor
+    """The loss that the likeliest token would have had."""
+    class_losses: Tensor
+    """The loss of each word class."""
+
+    @classmethod
+    def of(cls, reading: Reading) -> Self:
+        return cls(*reading.predictions.split([1, 1, 1, 1, len(WORD_CLASSES)], 1))
 
 
 class Verdict(NamedTuple):
@@ -70,11 +92,12 @@ class Critic(Float32Buffers):
 
     def __init__(self, config: CriticConfig, architecture: Any, max_jump: int) -> None:
         super().__init__()
-        depth, width, kinds, word_kinds = architecture.n_layer, config.width, 1 + len(KINDS), 1 + len(WORD_KINDS)
+        shape = Shape.of(architecture)
+        depth, width, kinds, word_kinds = shape.layers, config.width, 1 + len(KINDS), 1 + len(WORD_KINDS)
         self.config, self.layers = config, sorted(set(config.layers or [(depth + 2) // 3, (2 * depth + 2) // 3]))
         if self.layers[-1] > depth:
             raise ValueError(f"critic.layers has {self.layers[-1]}, but the backbone has {depth} layers")
-        self.register_buffer("word_classes", torch.zeros(architecture.vocab_size, len(WORD_CLASSES), dtype=torch.bool))
+        self.register_buffer("word_classes", torch.zeros(shape.vocabulary, len(WORD_CLASSES), dtype=torch.bool))
         self.register_buffer("fitted", torch.tensor(astuple(Calibration())))
         self.register_buffer("coherence_weights", torch.eye(len(STORY_FEATURES))[0])
 
@@ -82,7 +105,7 @@ class Critic(Float32Buffers):
             hidden = nn.Linear(input_width, width), nn.GELU(), nn.Dropout(config.dropout)
             return nn.Sequential(*hidden, nn.Linear(width, output_width))
 
-        state_width = len(self.layers) * architecture.n_embd
+        state_width = len(self.layers) * shape.width
         self.standardise = Standardiser(state_width)
         self.project = nn.Linear(state_width, config.state_width)
         self.token = mlp(config.state_width + _PREDICTIONS + 2 * len(WORD_CLASSES) + 2 + _CONTEXT_CUES, width)
@@ -107,7 +130,7 @@ class Critic(Float32Buffers):
         probs, came = log_probs.exp(), log_probs.gather(1, tokens[:, None])
         entropy, rank = -torch.linalg.vecdot(probs, log_probs)[:, None], (log_probs > came).sum(1, keepdim=True)
         classes = float32_product(probs, self.word_classes).clamp(min=1e-7).log()
-        return torch.cat([-came, entropy, rank.log1p(), -log_probs.amax(1, keepdim=True), -classes], 1) / 4
+        return torch.cat(Predictions(-came, entropy, rank.log1p(), -log_probs.amax(1, keepdim=True), -classes), 1) / 4
 
     def narrow(self, reading: Reading) -> Reading:
         """With its states projected, which is what lets a whole novel's fit in memory."""
@@ -126,7 +149,8 @@ class Critic(Float32Buffers):
             cast_for(self, torch.cat([cue.to(classes) for cue in cues], 1))
             for cues in zip((seen, to_come), mentions(ids, classes), usage(narration, lengths), strict=True)
         )  # [T, _CONTEXT_CUES] each
-        surprise_at_class = (reading.predictions[:, 4:] * classes).amax(1, keepdim=True)
+        loss, entropy, rank, _, class_losses = Predictions.of(reading)
+        surprise_at_class = (class_losses * classes).amax(1, keepdim=True)
         cues = [reading.predictions, classes, narration, speech, surprise_at_class, before]
         tokens = self.token(cast_for(self, torch.cat([reading.states, *cues], 1)))  # [T, H]
         words_so_far, votes = self.word_head(tokens), self.vote(tokens)
@@ -138,7 +162,6 @@ class Critic(Float32Buffers):
         def worst(word_logits: Tensor) -> Tensor:
             return pooled(word_logits.log_softmax(1), "max") / 4
 
-        loss, entropy, rank = reading.predictions[:, :3].split(1, 1)
         firsts, root_length = lengths.cumsum(0) - lengths, lengths[:, None].sqrt()
         tally, mean_loss, mean_entropy = (pooled(part, "mean") for part in ((votes - votes[:, :1]) / 4, loss, entropy))
         # A sampled sentence is just as surprising as GPT-2 expects, and has no rare token.

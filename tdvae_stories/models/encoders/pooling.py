@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from tdvae_stories.lm.precision import cast_for
+from tdvae_stories.lm.ragged import length_groups, length_mask, pool_rows
 from tdvae_stories.models.encoders.base import EncoderConfig
-from tdvae_stories.models.precision import cast_for
-from tdvae_stories.models.ragged import length_groups, length_mask, pool_rows
 from tdvae_stories.models.standardiser import Standardiser
 
 _SHORTCUT_GAIN = 0.1  # slows its learning: Adam's steps add up over thousands of inputs that move together

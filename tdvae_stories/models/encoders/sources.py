@@ -1,4 +1,4 @@
-"""Where Quick-Thoughts gets its token states from: the stack's own GPT-2, or any Hugging Face encoder."""
+"""Where Quick-Thoughts gets its token states from: the stack's own language model, or any Hugging Face encoder."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -6,20 +6,20 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from tdvae_stories.models.backbone import Backbone, clip
+from tdvae_stories.lm.backbone import Backbone
+from tdvae_stories.lm.inference_copy import InferenceCopy
+from tdvae_stories.lm.ragged import Tokens, encoder_inputs, length_groups
+from tdvae_stories.lm.tokens import clip
 from tdvae_stories.models.encoders.base import EncoderConfig
-from tdvae_stories.models.inference_copy import InferenceCopy
-from tdvae_stories.models.ragged import Tokens, encoder_inputs, length_groups
-from tdvae_stories.storage.base_models import load_architecture, load_model, load_tokenizer, revision_of
 
 
-class GPT2States(nn.Module):
+class BackboneStates(nn.Module):
     """Borrows the backbone, which stays the stack's to move, train and store."""
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         self._backbone = [backbone]  # in a list, or torch would take it for a child
-        self.width: int = backbone.lm.config.n_embd
+        self.width: int = backbone.lm.config.hidden_size
 
     def forward(self, sentences: Sequence[str]) -> list[Tensor]:
         return self._backbone[0].states(sentences, self._backbone[0].config.layer)
@@ -35,13 +35,13 @@ class PretrainedStates(nn.Module):
         super().__init__()
         assert config.source is not None
         name, revision, self._settings = config.source, config.source_revision, backbone.config
-        layers = load_architecture(name, revision).num_hidden_layers
+        layers = backbone.hub.load_architecture(name, revision).num_hidden_layers
         if (kept := layers if config.source_layer is None else config.source_layer) > layers:
             raise ValueError(f"encoder.source_layer is {kept}, but {name} has {layers} layers")
-        self.model = load_model(name, "AutoModel", revision, num_hidden_layers=kept).requires_grad_(False)
-        self._tokenizer, self._copy = load_tokenizer(name, revision), InferenceCopy()
+        self.model = backbone.hub.load_model(name, "AutoModel", revision, num_hidden_layers=kept).requires_grad_(False)
+        self._tokenizer, self._copy = backbone.hub.load_tokenizer(name, revision), InferenceCopy()
         self.width: int = self.model.config.hidden_size
-        config.source_revision = revision or revision_of(name)
+        config.source_revision = revision or backbone.hub.revision_of(name)
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)

@@ -5,37 +5,41 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from tdvae_stories.models.precision import float32_product
-from tdvae_stories.models.ragged import length_mask
+from tdvae_stories.lm.precision import float32_product
+from tdvae_stories.lm.ragged import length_mask
+from tdvae_stories.storage.settings import Dropout, Settings
 
 
 @dataclass
-class PlannerConfig:
+class PlannerConfig(Settings):
     kind: str = "tdvae"
     """tdvae, lstm, transformer, or `package.module:Class` for a `Planner` of your own."""
-    width: int = 256
-    layers: int = 1
-    """Layers of the LSTM or the transformer."""
-    dropout: float = 0.0
-    heads: int = 4
+    width: PositiveInt = 256
+    """The width of the LSTM or the transformer, and of the TD-VAE's gated blocks."""
+    layers: PositiveInt = 1
+    """The layers of the LSTM or the transformer."""
+    dropout: Dropout = 0.0
+    """The rate on the input vectors and on the beliefs."""
+    heads: PositiveInt = 4
     """Transformer: attention heads."""
-    attention_window: int = 100
+    attention_window: PositiveInt = 100
     """Transformer: the sentences that each layer looks back over."""
-    stochastic_layers: int = 2
+    stochastic_layers: PositiveInt = 2
     """TD-VAE: layers of the latent state."""
-    latent_width: int = 64
+    latent_width: PositiveInt = 64
     """TD-VAE: the width of each of them."""
     shortcuts: bool = False
     """TD-VAE: give each Gaussian's mean a linear path around its gated block."""
-    max_jump: int = 5
+    max_jump: PositiveInt = 5
     """TD-VAE, and a baseline with `head_per_jump`: jumps are trained from 1 to this."""
-    pairs_per_sentence: float = 2.0
+    pairs_per_sentence: PositiveFloat = 2.0
     """TD-VAE: time pairs drawn for each sentence of a batch."""
-    contrastive_weight: float = 1.0
+    contrastive_weight: NonNegativeFloat = 1.0
     """TD-VAE: the weight of picking the true sentence by the decoded prediction. 0 is the paper's loss."""
-    variational_weight: float = 1.0
+    variational_weight: NonNegativeFloat = 1.0
     """TD-VAE: the weight of the paper's loss, which is taken per dimension of the sentence vector."""
     options: dict[str, Any] = field(default_factory=dict)
     """Settings for a planner of your own."""
@@ -48,6 +52,8 @@ class Planner(nn.Module, ABC):
 
     max_jump = 1
     """How many sentences ahead `predict` reaches."""
+    can_sample = False
+    """Whether it writes `rollout`."""
 
     def __init__(self, config: PlannerConfig, vector_width: int) -> None:
         super().__init__()

@@ -6,9 +6,9 @@ import torch
 from einops import repeat
 from torch import Tensor, nn
 
+from tdvae_stories.lm.precision import cast_for
 from tdvae_stories.models.planners.base import Planner, PlannerConfig, time_pairs, unpad
 from tdvae_stories.models.planners.recurrent import RecurrentReader
-from tdvae_stories.models.precision import cast_for
 
 _CHUNK = 256  # sentences that the transformer reads at once, which keeps long stories linear
 

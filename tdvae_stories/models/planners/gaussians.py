@@ -1,10 +1,13 @@
 """Layers of diagonal Gaussians. Their maths is in float32 whatever the autocast, with a bounded spread."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
-from torch.distributions import Normal
+from torch.distributions import Distribution, Normal
 
-from tdvae_stories.models.precision import cast_for
+from tdvae_stories.lm.precision import cast_for
 
 _LOG_SPREAD_BOUND = 4.0
 
@@ -30,8 +33,53 @@ class GatedBlock(nn.Module):
         return gaussian(mean + self.shortcut(inputs) if self.shortcut else mean, log_spread)
 
 
+class LayeredNormal(Distribution):
+    """A distribution over a latent of several layers, each a diagonal Gaussian given the value of the one above.
+
+    A value has its layers side by side, the top one first.
+    """
+
+    has_rsample = True
+
+    def __init__(self, blocks: nn.ModuleList, condition: Tensor) -> None:
+        self._blocks = blocks
+        self._condition = condition
+        width = sum(block.heads.out_features for block in blocks) // 2  # type: ignore[union-attr, misc]
+        super().__init__(condition.shape[:-1], torch.Size([width]), validate_args=False)
+
+    def draw(self, generator: torch.Generator | None = None) -> tuple[Tensor, Normal]:
+        """Return a reparameterised sample, and the Gaussians that its layers were drawn from."""
+        return self._descend(lambda _, layer: draw_normal(layer, generator))
+
+    def rsample(self, sample_shape: Any = ()) -> Tensor:
+        return LayeredNormal(self._blocks, self._condition.expand(*sample_shape, *self._condition.shape)).draw()[0]
+
+    @property
+    def centre(self) -> Tensor:
+        """The value that takes each layer's mean in turn."""
+        return self._descend(lambda _, layer: layer.mean)[0]
+
+    def layers_at(self, value: Tensor) -> Normal:
+        """Return each layer's Gaussian, given the layer above it in `value`."""
+        return self._descend(lambda index, _: value.chunk(len(self._blocks), -1)[index])[1]
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self.layers_at(value).log_prob(value).sum(-1)
+
+    def _descend(self, choose: Callable[[int, Normal], Tensor]) -> tuple[Tensor, Normal]:
+        values: list[Tensor] = []
+        layers: list[Normal] = []
+        for index, block in enumerate(self._blocks):
+            condition = self._condition.expand(*values[-1].shape[:-1], -1) if values else self._condition
+            layers.append(block(torch.cat([condition, *values[-1:]], -1)))
+            values.append(choose(index, layers[-1]))
+        means = torch.cat(torch.broadcast_tensors(*(layer.loc for layer in layers)), -1)
+        spreads = torch.cat(torch.broadcast_tensors(*(layer.scale for layer in layers)), -1)
+        return torch.cat(values, -1), Normal(means, spreads, validate_args=False)
+
+
 class LayeredGaussian(nn.Module):
-    """A distribution over layers of latents, from the top down. Each layer sees the value of the one above."""
+    """Maps a condition to a `LayeredNormal`."""
 
     def __init__(
         self, condition_width: int, width: int, latent_width: int, layers: int, shortcut: bool = False
@@ -42,28 +90,12 @@ class LayeredGaussian(nn.Module):
             for layer in range(layers)
         )
 
-    def forward(
-        self, condition: Tensor, at: Tensor | None = None, sample: bool = True, generator: torch.Generator | None = None
-    ) -> tuple[Tensor, Normal]:
-        """A value, layers side by side, and each layer's distribution given that value's layer above.
-
-        The value is `at` if given, else a sample, or with `sample=False` each layer's mean.
-        """
-        given = None if at is None else at.chunk(len(self.blocks), -1)
-        values: list[Tensor] = []
-        layers: list[Normal] = []
-        for index, block in enumerate(self.blocks):
-            layer = block(torch.cat([condition, *values[-1:]], -1))
-            layers.append(layer)
-            values.append(given[index] if given else _draw(layer, generator) if sample else layer.mean)
-        means, spreads = (
-            torch.cat([layer.loc for layer in layers], -1),
-            torch.cat([layer.scale for layer in layers], -1),
-        )
-        return torch.cat(values, -1), Normal(means, spreads, validate_args=False)
+    def forward(self, condition: Tensor) -> LayeredNormal:
+        return LayeredNormal(self.blocks, condition)
 
 
-def _draw(normal: Normal, generator: torch.Generator | None) -> Tensor:
+def draw_normal(normal: Normal, generator: torch.Generator | None) -> Tensor:
+    """Return a reparameterised sample. The generator is on the CPU, so a seed means the same on every device."""
     if generator is None:
         return normal.rsample()
     return normal.loc + normal.scale * torch.randn(normal.loc.shape, generator=generator).to(normal.loc)

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tdvae_stories.lm.precision import cast_for
 from tdvae_stories.models.planners.base import PlannerConfig
-from tdvae_stories.models.precision import cast_for
 
 
 class RecurrentReader(nn.Module):

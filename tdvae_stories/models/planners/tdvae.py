@@ -1,5 +1,6 @@
 """The hierarchical temporal-difference VAE (Gregor et al. 2019) over sentence vectors."""
 
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -7,10 +8,10 @@ from einops import repeat
 from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 
+from tdvae_stories.lm.precision import cast_for
 from tdvae_stories.models.planners.base import Planner, PlannerConfig, time_pairs, unpad
-from tdvae_stories.models.planners.gaussians import LayeredGaussian, gaussian
+from tdvae_stories.models.planners.gaussians import LayeredGaussian, LayeredNormal, gaussian
 from tdvae_stories.models.planners.recurrent import RecurrentReader
-from tdvae_stories.models.precision import cast_for
 
 
 def variational_terms(
@@ -36,6 +37,8 @@ class TDVAE(Planner):
         vector_width: E, the width of one observation.
     """
 
+    can_sample = True
+
     def __init__(self, config: PlannerConfig, vector_width: int) -> None:
         super().__init__(config, vector_width)
         self.max_jump = config.max_jump
@@ -57,21 +60,35 @@ class TDVAE(Planner):
     def observe(self, vectors: Tensor, state: Any = None) -> tuple[Tensor, Any]:
         return self.reader(vectors, state)
 
+    def believe(self, beliefs: Tensor) -> LayeredNormal:
+        """Return p_B(z | b): what the `beliefs` [..., H] from `observe` say of the present latent state [..., Z]."""
+        return self.belief(beliefs)
+
+    def jump(self, latent: Tensor, steps: Tensor | int) -> LayeredNormal:
+        """Return p_T(z2 | z1, d): the latent state that comes `steps` after `latent`, from 1 to `max_jump`."""
+        return self.transition(self._with_jump(latent, steps))
+
+    def smooth(self, later: Tensor, beliefs_now: Tensor, beliefs_later: Tensor, steps: Tensor | int) -> LayeredNormal:
+        """Return q_S(z1 | z2, b1, b2, d): the present latent state, given the one that comes `steps` later."""
+        return self.smoother(self._with_jump(torch.cat([later, beliefs_now, beliefs_later], -1), steps))
+
+    def emit(self, latent: Tensor) -> Normal:
+        """Return p_D(e | z): the vector [..., E] that is observed in a latent state."""
+        return gaussian(self.decoder(cast_for(self.decoder, latent)), self.decoder_log_spread)
+
     def predict(self, beliefs: Tensor, sample: bool = False) -> Tensor:
         """Jump straight to each of the next sentences: along the means, or by one sample."""
-        now, _ = self.belief(beliefs, sample=sample)
-        now = repeat(now, "... z -> ... j z", j=self.max_jump)
-        return self._decode(self._jump(now, torch.arange(1, self.max_jump + 1, device=now.device), sample))
+        choose = LayeredNormal.rsample if sample else attrgetter("centre")
+        now = repeat(choose(self.believe(beliefs)), "... z -> ... j z", j=self.max_jump)
+        return self.emit(choose(self.jump(now, torch.arange(1, self.max_jump + 1, device=now.device)))).mean
 
     def rollout(self, beliefs: Tensor, steps: int, generator: torch.Generator | None = None) -> Tensor:
-        """[..., H] -> [..., steps, E]: one sampled future, a sentence at a time, without leaving the latent space."""
-        latent, _ = self.belief(beliefs, generator=generator)
+        """Sample one future for each belief, a sentence at a time, without leaving the latent space."""
+        latent, _ = self.believe(beliefs).draw(generator)
         path = []
         for _ in range(steps):
-            latent = self.transition(
-                self._with_jump(latent, torch.tensor(1, device=latent.device)), generator=generator
-            )[0]
-            path.append(self._decode(latent))
+            latent, _ = self.jump(latent, 1).draw(generator)
+            path.append(self.emit(latent).mean)
         return torch.stack(path, -2)
 
     def match(self, predictions: Tensor, vectors: Tensor) -> Tensor:
@@ -79,12 +96,13 @@ class TDVAE(Planner):
         return super().match(predictions, vectors) * self.log_sharpness.float().exp()
 
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
-        beliefs, vectors = unpad(self.observe(vectors)[0], lengths), unpad(vectors, lengths)
+        beliefs = unpad(self.observe(vectors)[0], lengths)
+        vectors = unpad(vectors, lengths)
         now, then = time_pairs(lengths, self.max_jump)
         count = max(1, round(self.config.pairs_per_sentence * len(vectors)))
         drawn = torch.randint(len(now), (count,), device=now.device)
-        now, then = now[drawn], then[drawn]
-
+        now = now[drawn]
+        then = then[drawn]
         terms = self._variational_terms(beliefs[now], beliefs[then], vectors[then], then - now)
         losses = {
             name: self.config.variational_weight * term.mean() / self.vector_width for name, term in terms.items()
@@ -92,31 +110,27 @@ class TDVAE(Planner):
         if self.config.contrastive_weight:
             # Next sentences matter most, so all of them are added to the drawn pairs.
             now, then = (torch.cat(both) for both in zip(time_pairs(lengths, 1), (now, then), strict=True))
-            latents, _ = self.belief(beliefs, sample=False)
-            predictions = self._decode(self._jump(latents[now], then - now, sample=False))
-            contrastive = self.contrastive_loss(predictions, vectors, now, then)
-            losses["contrastive"] = self.config.contrastive_weight * contrastive
+            predictions = self.emit(self.jump(self.believe(beliefs).centre[now], then - now).centre).mean
+            losses["contrastive"] = self.config.contrastive_weight * self.contrastive_loss(
+                predictions, vectors, now, then
+            )
         return losses
 
-    def _variational_terms(self, b_now: Tensor, b_later: Tensor, vector: Tensor, jump: Tensor) -> dict[str, Tensor]:
-        later, belief_later = self.belief(b_later)
-        now, smoother = self.smoother(self._with_jump(torch.cat([later, b_now, b_later], -1), jump))
+    def _variational_terms(self, b_now: Tensor, b_later: Tensor, vector: Tensor, steps: Tensor) -> dict[str, Tensor]:
+        later, belief_later = self.believe(b_later).draw()
+        now, smoother = self.smooth(later, b_now, b_later, steps).draw()
         return variational_terms(
             vector=vector,
             later=later,
-            decoder=gaussian(self._decode(later), self.decoder_log_spread),
+            decoder=self.emit(later),
             smoother=smoother,
-            belief_now=self.belief(b_now, at=now)[1],
+            belief_now=self.believe(b_now).layers_at(now),
             belief_later=belief_later,
-            transition=self.transition(self._with_jump(now, jump), at=later)[1],
+            transition=self.jump(now, steps).layers_at(later),
         )
 
-    def _decode(self, latent: Tensor) -> Tensor:
-        return self.decoder(cast_for(self.decoder, latent))
-
-    def _jump(self, latent: Tensor, jump: Tensor, sample: bool) -> Tensor:
-        return self.transition(self._with_jump(latent, jump), sample=sample)[0]
-
-    def _with_jump(self, inputs: Tensor, jump: Tensor) -> Tensor:
-        code = nn.functional.one_hot(jump - 1, self.max_jump).to(inputs.dtype)
+    def _with_jump(self, inputs: Tensor, steps: Tensor | int) -> Tensor:
+        if isinstance(steps, int) and not 1 <= steps <= self.max_jump:
+            raise ValueError(f"a jump should be from 1 to {self.max_jump} steps, not {steps}")
+        code = torch.eye(self.max_jump, dtype=inputs.dtype, device=inputs.device)[steps - 1]
         return torch.cat([inputs, code.expand(*inputs.shape[:-1], -1)], -1)

@@ -8,16 +8,18 @@ from itertools import chain
 import torch
 from torch import Tensor
 
-from tdvae_stories.generation.forger import forge, plain_sampling
-from tdvae_stories.generation.writers.pool import WriterPool
+from tdvae_stories.generation.forger import ModelForger, forge
+from tdvae_stories.generation.writers.local import LocalWriter
+from tdvae_stories.lm.precision import inference
+from tdvae_stories.lm.reading import Reading, read_in_windows
+from tdvae_stories.lm.samplers import FastSampler
 from tdvae_stories.models.critic.head import KINDS, WORD_KINDS
-from tdvae_stories.models.reading import Reading, read_in_windows
 from tdvae_stories.models.stack import Stack
-from tdvae_stories.scoring.criticism import sentence_tokens
+from tdvae_stories.scoring.critic_inputs import sentence_tokens
 from tdvae_stories.training.critic.faults import Line, Planter, retold
 from tdvae_stories.training.critic.grammar import parse_story
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raise it when the planting changes, to rebuild caches."""
 UNSCORED = -100
 
@@ -34,9 +36,13 @@ class ExampleMaker:
 
     def __init__(self, model: Stack, forgers: list[str], clean_share: float, seed: int) -> None:
         self._model, self._clean_share, self._seed = model, clean_share, seed
-        self._pools = {name: WriterPool() for name in [None, *forgers]}
+        self._forgers = [ModelForger(name, str(model.device), model.config.backbone.precision) for name in forgers]
 
-    def __call__(self, stories: list[list[str]]) -> Iterator[dict[str, Tensor]]:
+    def __call__(self, stories: list[list[str]]) -> list[dict[str, Tensor]]:
+        with inference(self._model):
+            return list(self._examples(stories))
+
+    def _examples(self, stories: list[list[str]]) -> Iterator[dict[str, Tensor]]:
         parsed = list(map(parse_story, stories))
         for story, sentences in zip(parsed, stories, strict=True):
             rng = random.Random(f"{self._seed} {sentences}")
@@ -48,10 +54,12 @@ class ExampleMaker:
             yield self._read(Planter(story, parsed, rng, self._forge).plant(kinds))
 
     def _forge(self, story: list[str], seed: int) -> str | None:
-        rng, (_, *outside) = random.Random(seed), self._pools
-        name = rng.choice(outside) if outside and rng.random() > _OWN_FORGERY_SHARE else None
-        writer = self._pools[name].writer(name, self._model.backbone, plain_sampling(rng.choice(_TEMPERATURES)))
-        return forge(writer, story[-_FORGERS_CONTEXT:], seed)
+        rng = random.Random(seed)
+        context = story[-_FORGERS_CONTEXT:]
+        if self._forgers and rng.random() > _OWN_FORGERY_SHARE:
+            return rng.choice(self._forgers)(context, seed, temperature=rng.choice(_TEMPERATURES))
+        own = LocalWriter(FastSampler(self._model.backbone.packed_lm), self._model.backbone.tokenizer)
+        return forge(own, context, seed, temperature=rng.choice(_TEMPERATURES))
 
     def _read(self, lines: list[Line]) -> dict[str, Tensor]:
         backbone, texts = self._model.backbone, [line.text for line in lines]

@@ -6,8 +6,9 @@ import torch
 from lemminflect import getAllInflections, getAllLemmas
 from torch import Tensor
 
+from tdvae_stories.lm.tokens import token_texts
 from tdvae_stories.models.critic.cues import WORD_CLASSES
-from tdvae_stories.storage.base_models import Tokenizer
+from tdvae_stories.storage.hub import Tokenizer
 from tdvae_stories.training.critic.grammar import PRONOUNS
 
 _LISTED = {
@@ -37,7 +38,7 @@ _LISTED = {
 
 def classify_vocabulary(tokenizer: Tokenizer, size: int) -> Tensor:
     """[V, C]. A token may be of several classes, or of none."""
-    pieces = tokenizer.batch_decode([[token] for token in range(size)], clean_up_tokenization_spaces=False)
+    pieces = token_texts(tokenizer, size)
     ids = {piece: token for token, piece in enumerate(pieces)}
 
     def classes_of(token: int, piece: str) -> list[bool]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tdvae_stories.flashback.storyline_file import PlannedStory, read_storylines
+from tdvae_stories.storylines.storyline_file import PlannedStory, read_storylines
 from tdvae_stories.text.formats.readers import story_files
 from tdvae_stories.training.arrow_cache import MappedRows, cache_path, write_once
 from tdvae_stories.training.corpus import content_hash

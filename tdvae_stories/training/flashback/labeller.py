@@ -10,10 +10,9 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from tdvae_stories.flashback.temporal.labelled_pairs import read_labelled
-from tdvae_stories.flashback.temporal.labeller import TemporalLabeller
-from tdvae_stories.flashback.temporal.tense_pairs import tense_pairs
-from tdvae_stories.storage.settings import settings_from
+from tdvae_stories.storylines.temporal.labelled_pairs import read_labelled
+from tdvae_stories.storylines.temporal.labeller import TemporalLabeller
+from tdvae_stories.storylines.temporal.tense_pairs import tense_pairs
 from tdvae_stories.text import read_stories
 from tdvae_stories.text.time_order import LABELS
 from tdvae_stories.training.corpus import content_hash
@@ -29,7 +28,7 @@ class LabellerModule(LossModule):
 
     def __init__(self, config: LabellerRunConfig | Mapping[str, Any]) -> None:
         super().__init__()
-        self.config = settings_from(LabellerRunConfig, config)
+        self.config = LabellerRunConfig.validated(config)
         with self.seeded(self.config.seed):
             self.model = TemporalLabeller(self.config.model)
         self.save_hyperparameters({"config": asdict(self.config)})

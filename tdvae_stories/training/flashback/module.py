@@ -9,12 +9,11 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from tdvae_stories.flashback.model import FlashbackModel
-from tdvae_stories.flashback.spelling import Request
-from tdvae_stories.flashback.storyline_file import PlannedStory
-from tdvae_stories.models.precision import inference
-from tdvae_stories.models.ragged import Tokens
-from tdvae_stories.storage.settings import settings_from
+from tdvae_stories.lm.precision import inference
+from tdvae_stories.lm.ragged import Tokens
+from tdvae_stories.storylines.model import FlashbackModel
+from tdvae_stories.storylines.spelling import Request
+from tdvae_stories.storylines.storyline_file import PlannedStory
 from tdvae_stories.training.examples import Examples
 from tdvae_stories.training.flashback.config import FlashbackConfig
 from tdvae_stories.training.loss_module import LossModule
@@ -27,7 +26,7 @@ class FlashbackModule(LossModule):
 
     def __init__(self, config: FlashbackConfig | Mapping[str, Any]) -> None:
         super().__init__()
-        self.config = settings_from(FlashbackConfig, config)
+        self.config = FlashbackConfig.validated(config)
         with self.seeded(self.config.seed):
             self.model = FlashbackModel(self.config.model)
         self.save_hyperparameters({"config": asdict(self.config)})

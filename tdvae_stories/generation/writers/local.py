@@ -1,0 +1,84 @@
+"""A causal language model in this process, as a writer."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+
+from tdvae_stories.generation.filters import is_settled
+from tdvae_stories.generation.writers.base import Writer, WriterRequest
+from tdvae_stories.generation.writers.prompts import build_prompt
+from tdvae_stories.lm.logits_processor import LogitsProcessor
+from tdvae_stories.lm.ragged import Tokens
+from tdvae_stories.lm.samplers import Sampler, SampleRequest
+from tdvae_stories.lm.tokens import decode_after, running_tokens
+from tdvae_stories.models.memory import Memory
+from tdvae_stories.storage.hub import Tokenizer
+from tdvae_stories.text import split_sentences
+
+_TOKENS_PAST_THE_END = 4  # read to be sure that a sentence has ended
+
+
+class LocalWriter(Writer):
+    """Continues the story as plain text.
+
+    Args:
+        sampler: Draws from the model.
+        tokenizer: The model's.
+        reads_hints: Whether the model was fine-tuned on the hints of `lm/hints.py`.
+        memory: Turns a request's plan into keys and values for this model.
+    """
+
+    def __init__(
+        self, sampler: Sampler, tokenizer: Tokenizer, reads_hints: bool = False, memory: Memory | None = None
+    ) -> None:
+        self._sampler = sampler
+        self._tokenizer = tokenizer
+        self._reads_hints = reads_hints
+        self._memory = memory
+        ends = sampler.model.generation_config.eos_token_id
+        self._end_tokens = {*tokenizer.all_special_ids, *(ends if isinstance(ends, list) else [ends])}
+
+    def write(self, request: WriterRequest) -> list[str]:
+        return self.write_many([request])[0]
+
+    @torch.no_grad()
+    def write_many(self, requests: Sequence[WriterRequest]) -> list[list[str]]:
+        longest = requests[0].sampling.max_tokens
+        steps = longest + _TOKENS_PAST_THE_END
+        if (room := self._sampler.window - steps - 1) < 1:
+            raise ValueError(f"max_tokens={longest} fills the writer's window of {self._sampler.window}")
+        wanted = [self._sample_request(request, room) for request in requests]
+        answers = []
+        for request, asked, samples in zip(requests, wanted, self._sampler.sample(wanted, steps), strict=True):
+            texts = [self._text(request, asked.prompt, sample) for sample in samples]
+            # Without white space first, a sample goes on with the last word or closes its quote.
+            ended = [text for text in texts if text[:1].isspace() and is_settled(text)]
+            answers.append(
+                [text for text in ended if len(running_tokens(self._tokenizer, split_sentences(text)[:1])) <= longest]
+            )
+        return answers
+
+    def _sample_request(self, request: WriterRequest, room: int) -> SampleRequest:
+        prompt = build_prompt(self._tokenizer, request, room, self._reads_hints)
+        # Guidance compares the prompt with just its last token and the first words.
+        given = running_tokens(self._tokenizer, [request.first_words]) if request.first_words else []
+        return SampleRequest(
+            prompt,
+            request.count,
+            torch.Generator().manual_seed(request.seed),
+            LogitsProcessor(request.sampling, prompt, self._tokenizer.convert_ids_to_tokens),
+            partial(self._is_done, request, prompt),
+            unguided=prompt[:1] + prompt[1:][-1 - len(given) :] if request.sampling.guidance else [],
+            memory=self._memory(request.plan[None]) if self._memory and request.plan is not None else None,
+        )
+
+    def _is_done(self, request: WriterRequest, prompt: Tokens, sample: Tokens) -> bool:
+        text = self._text(request, prompt, sample)
+        return sample[-1] in self._end_tokens or not text[:1].isspace() or is_settled(text)
+
+    def _text(self, request: WriterRequest, prompt: Tokens, sample: Tokens) -> str:
+        """Spell the candidate so far, with a line end in place of an end token."""
+        end = next((index for index, token in enumerate(sample) if token in self._end_tokens), None)
+        text = decode_after(self._tokenizer, prompt[-1], sample[:end]) + ("" if end is None else "\n")
+        return f" {request.first_words}{text}" if request.first_words else text

@@ -1,0 +1,111 @@
+"""A twin of a base model that shares its weights and runs its linear layers faster, for inference alone."""
+
+import copy
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+from tdvae_stories.lm.packed_linear import Product, available_precision, pack, pack_output_layer
+from tdvae_stories.storage.hub import LOADING, BaseModel
+
+SharedLayers = dict[int, "PackedLinear"]
+"""For adapters over one base model: its layers by their weight's id. They are packed once, and LoRA is not merged."""
+
+
+class InferenceCopy:
+    """Keeps the twin of the latest model that it was asked for."""
+
+    def __init__(self, shared: SharedLayers | None = None) -> None:
+        self._shared = shared
+        self._twin: BaseModel = None
+        self._made_for: Any = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return InferenceCopy, ()  # packed weights can be neither copied nor pickled
+
+    def of(self, model: BaseModel, precision: str = "float32") -> BaseModel:
+        with LOADING:
+            wanted = (model, precision, model.device, model.dtype, [id(weight) for weight in model.parameters()])
+            if wanted != self._made_for:
+                self._twin, self._made_for = inference_copy(model, precision, self._shared), wanted
+            return self._twin
+
+
+def inference_copy(
+    model: BaseModel, precision: str | None = "float32", shared: SharedLayers | None = None
+) -> BaseModel:
+    """The same function as `model` in eval mode, up to `precision`. Off the CPU, or with None, nothing is packed."""
+    twin = copy.deepcopy(model, {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}).eval()
+    fuse_activations(twin)
+    if precision and model.device.type == "cpu" and model.dtype != torch.float64:
+        _pack_layers(twin, available_precision(precision), twin.get_output_embeddings(), shared)
+    elif precision and type(head := twin.get_output_embeddings()) is nn.Linear and model.dtype != torch.float64:
+        twin.set_output_embeddings(PackedLinear(head, "float32", gives_logits=True))
+    return twin
+
+
+def fuse_activations(model: nn.Module) -> None:
+    """GPT-2's activation by the same formula in one pass, not eight."""
+    for name, module in list(model.named_modules()):
+        if isinstance(module, NewGELUActivation):
+            model.set_submodule(name, nn.GELU(approximate="tanh"))
+
+
+class PackedLinear(nn.Module):
+    """Stands in for a linear layer, LoRA included. It packs the weights at first use, and again after they change."""
+
+    def __init__(self, layer: Any, precision: str, gives_logits: bool) -> None:
+        super().__init__()
+        self.layer, self.weight, self.bias = layer, layer.weight, layer.bias
+        self._precision, self._gives_logits = precision, gives_logits
+        self._sources = list(layer.parameters())
+        self._packed_from: Any = None
+        self._product: Product
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, enabled=False):
+            if (sources := [(weight.data_ptr(), weight._version) for weight in self._sources]) != self._packed_from:
+                with LOADING:
+                    if sources != self._packed_from:
+                        self._product, self._packed_from = self._packed(), sources
+            outputs = self._product(inputs.reshape(-1, inputs.shape[-1]))
+        outputs = outputs.view(*inputs.shape[:-1], outputs.shape[-1])
+        return outputs if self._gives_logits else outputs.to(inputs.dtype)
+
+    def pack_for_good(self) -> None:
+        """Pack now, and stop watching the weights."""
+        self._product, self._sources, self._packed_from = self._packed(), [], []
+
+    @torch.no_grad()
+    def _packed(self) -> Product:
+        base, weight = getattr(self.layer, "base_layer", self.layer), self.weight.detach()
+        is_transposed = isinstance(base, Conv1D)
+        if base is not self.layer:  # in the weight's own layout, which is ten times as quick as peft's merge
+            up, down = (factor["default"].weight.to(weight) for factor in (self.layer.lora_B, self.layer.lora_A))
+            factors = (down.T, up.T) if is_transposed else (up, down)
+            weight = torch.addmm(weight, *factors, alpha=self.layer.scaling["default"])
+        return (pack_output_layer if self._gives_logits else pack)(
+            weight.T if is_transposed else weight, self.bias, self._precision
+        )
+
+
+def _pack_layers(
+    parent: nn.Module, precision: str, output_layer: nn.Module | None, shared: SharedLayers | None
+) -> None:
+    child: Any
+    for name, child in list(parent.named_children()):
+        if type(child) in (nn.Linear, Conv1D) or (shared is None and _can_merge_lora(child)):
+            packed = PackedLinear(child, precision, child is output_layer)
+            setattr(parent, name, packed if shared is None else shared.setdefault(id(child.weight), packed))
+        elif not name.startswith("lora_") and (shared is not None or not hasattr(child, "lora_A")):
+            _pack_layers(child, precision, output_layer, shared)
+
+
+def _can_merge_lora(layer: Any) -> bool:
+    if list(getattr(layer, "lora_A", [])) != ["default"] or type(layer.base_layer) not in (nn.Linear, Conv1D):
+        return False
+    return not (layer.merged or layer.disable_adapters or any(layer.use_dora.values()))

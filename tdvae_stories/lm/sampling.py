@@ -1,0 +1,30 @@
+"""The settings by which a writer draws its tokens."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from tdvae_stories.storage.settings import Settings
+
+MOST = 10_000
+Count = Annotated[int, Field(ge=1, le=MOST)]
+Weight = Annotated[float, Field(ge=0, le=100)]
+
+
+@dataclass(frozen=True)
+class Sampling(Settings):
+    """How candidate sentences are drawn. The defaults were chosen by blind reading of held-out stories."""
+
+    max_tokens: Count = 40
+    """The longest sentence."""
+    top_p: Annotated[float, Field(gt=0, le=1)] = 0.925
+    """Draw only from the likeliest tokens that together hold this probability."""
+    temperature: Annotated[float, Field(ge=0.01, le=10)] = 0.6
+    """Lower is safer, and higher is wilder."""
+    no_repeat: Annotated[int, Field(ge=0, le=MOST)] = 4
+    """No word may complete a run of this many tokens that the story already has. 0 is off."""
+    guidance: Annotated[float, Field(ge=0, le=10)] = 0.5
+    """The weight of what the story adds to a token's log-probability. 0 is off."""
+    presence_penalty: Weight = 2.0
+    """Taken off the logit of a content word that was just used. 0 is off."""

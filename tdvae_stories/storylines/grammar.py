@@ -1,0 +1,86 @@
+"""Hold the decoder to a form: the requested separators, in their order, with words where words belong."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tdvae_stories.lm.ragged import Tokens
+from tdvae_stories.storage.hub import Tokenizer
+
+TOKENS_RESERVED_A_PIECE = 3  # an opening quote, a word and the separator
+_IMPOSSIBLE = -1e9  # finite, so that a gradient can pass
+
+
+@dataclass(frozen=True)
+class Form:
+    ends: Tokens
+    """The separator that closes each piece."""
+    needs_word: list[bool]
+    """For each piece: it may not be empty."""
+    longest_piece: int
+    room: int
+    """For all tokens together."""
+    given: Tokens = field(default_factory=list)
+    """The output starts with these."""
+    repeats: Callable[[Tokens], Iterable[int]] = lambda _: ()
+    """From the tokens so far: those that may not come next as text."""
+
+
+class _Step(NamedTuple):
+    token: int
+    """The one token, other than text, that may come next."""
+    may_come: bool
+    must_come: bool
+    needs_word: bool = False
+
+
+class Grammar:
+    def __init__(self, tokenizer: Tokenizer, separators: Collection[int]) -> None:
+        self._tokenizer, self._separators = tokenizer, separators
+        self._built: dict[tuple[int, torch.device], Tensor] = {}
+
+    def constrain(self, log_probs: Tensor, forms: Sequence[Form], written: Sequence[Tokens]) -> Tensor:
+        """[N, V] -> [N, V]. Whichever way the model would end a piece, it counts for the separator that is due."""
+        steps = [self._step(form, tokens) for form, tokens in zip(forms, written, strict=True)]
+        token, may_come, must_come, needs_word = torch.tensor(steps, device=log_probs.device).T[..., None]
+        is_text, is_word, is_ending = self._tables(log_probs.shape[1], log_probs.device)
+        allowed = torch.where(needs_word.bool(), is_word, is_text) & ~must_come.bool()
+        if repeats := [(row, banned) for row, form in enumerate(forms) for banned in form.repeats(written[row])]:
+            allowed[tuple(token.new_tensor(repeats).T)] = False
+        ending = log_probs.masked_fill(~is_ending, -torch.inf).logsumexp(1, keepdim=True)
+        text = log_probs.masked_fill(~allowed, _IMPOSSIBLE)
+        return text.scatter(1, token, ending.masked_fill(~may_come.bool(), _IMPOSSIBLE)).log_softmax(1)
+
+    def _step(self, form: Form, written: Tokens) -> _Step:
+        if len(written) < len(form.given):
+            return _Step(form.given[len(written)], True, True)
+        ends = [place for place, token in enumerate(written) if token in self._separators]
+        if len(ends) >= len(form.ends):
+            return _Step(self._tokenizer.eos_token_id, True, True)
+        piece = written[ends[-1] + 1 :] if ends else written
+        if form.needs_word[len(ends)] and self._words.isdisjoint(piece):
+            return _Step(form.ends[len(ends)], False, False, needs_word=bool(piece))
+        reserved = TOKENS_RESERVED_A_PIECE * (len(form.ends) - len(ends) - 1) + 1
+        return _Step(
+            form.ends[len(ends)], True, len(piece) >= form.longest_piece or len(written) + reserved >= form.room
+        )
+
+    @cached_property
+    def _words(self) -> set[int]:
+        texts = self._tokenizer.batch_decode([[token] for token in range(len(self._tokenizer))])
+        return {token for token, text in enumerate(texts) if any(map(str.isalnum, text))}
+
+    def _tables(self, size: int, device: torch.device) -> Tensor:
+        """Return [3, size]: which tokens are text, hold a word, and end a piece. Each device gets them once."""
+        if (size, device) not in self._built:
+            text = set(range(len(self._tokenizer))) - {*self._separators, *self._tokenizer.all_special_ids}
+            kinds = text, text & self._words, {*self._separators, self._tokenizer.eos_token_id}
+            with torch.inference_mode(False):
+                self._built[size, device] = torch.tensor(
+                    [[token in kind for token in range(size)] for kind in kinds], device=device
+                )
+        return self._built[size, device]

@@ -1,0 +1,62 @@
+"""One event a sentence, from spaCy's dependency parse."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from tdvae_stories.storylines.temporal.storyline import Event
+from tdvae_stories.text.parser import parse
+from tdvae_stories.text.sentences import Text, as_sentences
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc, Span, Token
+
+Extractor = Callable[[Sequence[str]], list[Event]]
+"""Sentences -> one event for each."""
+
+_SUBJECTS = ("nsubj", "nsubjpass", "csubj", "csubjpass", "expl")
+_OBJECTS = ("dobj", "attr", "acomp", "oprd", "xcomp", "ccomp", "agent", "dative", "prep")  # in order of preference
+_LONGEST_ARGUMENT = 6  # words
+_WORDS_BEFORE_HEAD = 3
+
+
+def extract_events(text: Text) -> list[Event]:
+    """Each sentence's main verb, subject and object. One without a verb gets its head word."""
+    events = []
+    for doc in parse(as_sentences(text)):
+        trigger, first, second = event_spans(doc)
+        events.append(Event(trigger.text, first.text, second.text, trigger.start_char))
+    return events
+
+
+def event_spans(doc: "Doc") -> tuple["Span", "Span", "Span"]:
+    root = doc[:].root
+    subject, complement = _child(root, _SUBJECTS), _child(root, _OBJECTS)
+    if complement is not None and complement.dep_ in ("prep", "agent"):
+        return doc[root.i : root.i + 1], _phrase(doc, subject), _phrase(doc, complement, _child(complement, ["pobj"]))
+    return doc[root.i : root.i + 1], _phrase(doc, subject), _phrase(doc, complement)
+
+
+def has_past_perfect(doc: "Doc") -> bool:
+    """As in "she had lost it", and not "she had a key"."""
+    return any(
+        token.lower_ in ("had", "'d") and token.dep_ == "aux" and token.head.tag_ in ("VBN", "VBD", "VBG")
+        for token in doc
+    )
+
+
+def _child(parent: "Token", relations: Sequence[str]) -> "Token | None":
+    # "On Monday, Mia left": what a preposition adds before the verb is the setting, and no argument.
+    children = [child for child in parent.children if child.dep_ != "prep" or child.i > parent.i]
+    return next((child for relation in relations for child in children if child.dep_ == relation), None)
+
+
+def _phrase(doc: "Doc", top: "Token | None", head: "Token | None" = None) -> "Span":
+    """The words under `top`. Of too many, those that lead up to the head."""
+    if top is None:
+        return doc[:0]
+    head = top if head is None else head
+    start, end = top.left_edge.i, top.right_edge.i + 1
+    if end - start > _LONGEST_ARGUMENT:
+        start, end = max(start, head.i - _WORDS_BEFORE_HEAD - (head is not top)), head.i + 1
+    kept = [token.i for token in doc[start:end] if not token.is_punct]
+    return doc[kept[0] : kept[-1] + 1] if kept else doc[:0]

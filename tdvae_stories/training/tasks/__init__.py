@@ -1,0 +1,1 @@
+"""Training tasks. Each owns its batches, what it caches, and its loss."""
