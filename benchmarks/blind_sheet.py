@@ -29,7 +29,8 @@ Written = dict[str, list[list[str]]]
 
 
 def continuations(stories: list[Story], systems: dict, journal: Journal) -> tuple[Written, list[str]]:
-    contexts, golds = list(map(context_of, stories)), [story.sentences[GIVEN:][:5] for story in stories]
+    contexts = list(map(context_of, stories))
+    golds = [story.sentences[GIVEN:][:5] for story in stories]
     written = {name: write_all(name, run, contexts, 0, journal) if run else golds for name, run in systems.items()}
     return written, list(map(" ".join, contexts))
 
@@ -67,7 +68,8 @@ def main() -> None:
     options = parser.parse_args()
     stories = draw_stories(CorpusOptions(options.corpus).read(options.split), options.stories, 25, 75, 0)
     systems = standard_systems(options.systems, StoryModel.from_pretrained(options.model))
-    journal, name = Journal(options.folder, "continuations"), options.name or options.task
+    journal = Journal(options.folder, "continuations")
+    name = options.name or options.task
     if options.task == "continuation":
         written, contexts = continuations(stories, systems, journal)
     else:

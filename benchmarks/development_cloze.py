@@ -38,7 +38,8 @@ def development_cloze(stories: Sequence[list[str]], count: int) -> list[ClozeIte
 
     items = []
     for index, (*context, right) in enumerate(stories[:count]):
-        text, overlap = " ".join(context), Counter()
+        text = " ".join(context)
+        overlap = Counter()
         for word in sorted(content_words(text)):
             for other in endings_with[word]:
                 overlap[other] += math.log(len(stories) / len(endings_with[word]))

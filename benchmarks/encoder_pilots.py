@@ -32,7 +32,8 @@ def main() -> None:
     parser.add_argument("corpus", help="ROCStories.")
     parser.add_argument("cloze", help="From development_cloze.py.")
     parser.add_argument("--folder", type=Path, default=Path("runs/pilots"), help="Run it again to resume.")
-    options, rows = parser.parse_args(), []
+    options = parser.parse_args()
+    rows = []
     for number, (title, settings) in enumerate(PILOTS.items()):
         command("train", options.corpus, "--resume", "--output", options.folder / str(number), *COMMON, *settings)
         rows.append(f"{title.replace(',', ';')}={options.folder / str(number) / 'model'}")

@@ -21,8 +21,10 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*")
     options = parser.parse_args()
     config = load_config(options.config, options.overrides)
-    module, data = StoryModule(config), StoryDataModule(config, [options.corpus])
-    history, settling = [], []
+    module = StoryModule(config)
+    data = StoryDataModule(config, [options.corpus])
+    history = []
+    settling = []
 
     class Record(pl.Callback):
         def on_validation_start(self, *_: object) -> None:

@@ -42,7 +42,8 @@ def main() -> None:
             config = load_flashback_config(
                 None, [*SHORT, *(own.format(pretrained) for own in settings), *options.overrides]
             )
-            module, record = FlashbackModule(config), Record()
+            module = FlashbackModule(config)
+            record = Record()
             trainer = pl.Trainer(**config.trainer, **quiet, num_sanity_val_steps=-1, callbacks=[record])
             trainer.fit(module, datamodule=FlashbackDataModule(config, options.storylines))
             if config.training.parts == ["storyline"]:

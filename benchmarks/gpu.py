@@ -69,7 +69,8 @@ def time_training(module: StoryModule, options: argparse.Namespace) -> None:
     batches = [
         Batch(kind, random_blocks(*shape), step) for step in range(options.steps) for kind, shape in shapes.items()
     ]
-    before, timer = {name: weight.detach().sum() for name, weight in module.model.named_parameters()}, StepTimer()
+    before = {name: weight.detach().sum() for name, weight in module.model.named_parameters()}
+    timer = StepTimer()
     quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
     trainer = pl.Trainer(
         accelerator=options.device,
@@ -85,7 +86,8 @@ def time_training(module: StoryModule, options: argparse.Namespace) -> None:
     moved = {name.split(".")[0] for name, weight in module.model.named_parameters() if weight.sum() != before[name]}
     print(f"weights moved in: {', '.join(sorted(moved))}")
     for kind, (blocks, sentences) in shapes.items():
-        seconds, count = median(timer.seconds[kind][1:]), blocks * sentences
+        seconds = median(timer.seconds[kind][1:])
+        count = blocks * sentences
         print(f"{kind} step: {seconds:.3f} s, {count * SENTENCE_TOKENS / seconds:.0f} tokens/s")
     on_cpu = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(f"peak memory: {(torch.cuda.max_memory_allocated() if options.device == 'cuda' else on_cpu) / 1e9:.1f} GB")

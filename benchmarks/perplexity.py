@@ -43,7 +43,8 @@ def main() -> None:
         gpt2 = inference_copy(weights, precision)
         for index, (first, *others) in enumerate(track(texts, name)):
             # The first sentence is not scored: its leading space would surprise only the untuned model.
-            context, tokens = [backbone.tokenizer.eos_token_id, *first], list(chain.from_iterable(others))[:TOKENS]
+            context = [backbone.tokenizer.eos_token_id, *first]
+            tokens = list(chain.from_iterable(others))[:TOKENS]
             (log_probs,) = token_log_probs(gpt2, [context], [tokens])
             results.add(name, index, {"loss/Nats a token": -log_probs.mean().item()})
     print(results)

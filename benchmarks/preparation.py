@@ -22,8 +22,10 @@ def measure(source: Path, copies: int) -> str:
             (folder / f"{copy}-{source.name}").symlink_to(source.resolve())
         start = time.process_time()
         path = prepare_stories(folder, DataConfig(cache_dir=scratch))
-        seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        sentences, size = Corpus(path).lengths.sum(), path.stat().st_size / 1e6
+        seconds = time.process_time() - start
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        sentences = Corpus(path).lengths.sum()
+        size = path.stat().st_size / 1e6
     return (
         f"{sentences:,} sentences, {seconds:.0f} s of processor time, peak memory {peak:.0f} MiB, cache {size:.0f} MB"
     )

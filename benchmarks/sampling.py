@@ -25,7 +25,10 @@ from tdvae_stories.lm.samplers import FastSampler, SampleRequest
 from tdvae_stories.lm.sampling import Sampling
 from tdvae_stories.storage.hub import HUB
 
-MODEL, CONTEXT, TOKENS, TOP_P = "openai-community/gpt2-medium", 300, 20, 0.925
+MODEL = "openai-community/gpt2-medium"
+CONTEXT = 300
+TOKENS = 20
+TOP_P = 0.925
 ROUNDS = 7
 PROMPT = torch.randint(1000, 20_000, (CONTEXT,), generator=torch.Generator().manual_seed(0)).tolist()
 Timer = Callable[[int], float]
@@ -108,8 +111,11 @@ def llama_cpp_q8(program: str, file: Path) -> Timer:
 def write_gguf(file: Path) -> None:
     import gguf
 
-    model, writer, q8 = HUB.load_model(MODEL), gguf.GGUFWriter(file, "gpt2"), gguf.GGMLQuantizationType.Q8_0
-    config, names = model.config, gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, model.config.n_layer)
+    model = HUB.load_model(MODEL)
+    writer = gguf.GGUFWriter(file, "gpt2")
+    q8 = gguf.GGMLQuantizationType.Q8_0
+    config = model.config
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, model.config.n_layer)
     writer.add_context_length(config.n_positions)
     writer.add_embedding_length(config.n_embd)
     writer.add_feed_forward_length(4 * config.n_embd)
@@ -153,7 +159,8 @@ def main() -> None:
             for name, run in [*peers.items()] * ROUNDS + [*slow_peers.items()]:  # in turns, as a machine's speed drifts
                 times[name].append(run(count))
             for name, seconds in times.items():
-                ratio, spread = median(seconds) / median(times["Ours, int8"]), f"{min(seconds):.2f}-{max(seconds):.2f}"
+                ratio = median(seconds) / median(times["Ours, int8"])
+                spread = f"{min(seconds):.2f}-{max(seconds):.2f}"
                 print(f"{name}, {count} samples: {median(seconds):.2f} s ({spread}), {ratio:.1f} times ours")
 
 

@@ -40,10 +40,8 @@ def time_score(source: str, text: str) -> str:
 def against_one_pass(source: str, text: str) -> str:
     """The pass is transformers' own, in float32, over windows of 1,024 tokens that do not overlap."""
     model = StoryModel.from_pretrained(source)
-    gpt2, tokens = (
-        HUB.load_model(model.config.backbone.name),
-        model.backbone.tokenizer(text, verbose=False)["input_ids"],
-    )
+    gpt2 = HUB.load_model(model.config.backbone.name)
+    tokens = model.backbone.tokenizer(text, verbose=False)["input_ids"]
     windows = torch.tensor([tokens]).split(1024, 1)
     ours, one_pass = (
         min(timeit.repeat(run, number=1, repeat=3))

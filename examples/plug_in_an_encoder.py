@@ -18,7 +18,8 @@ class MiniLM(Encoder):
 
     def __init__(self, config: EncoderConfig) -> None:
         super().__init__(config, vector_width=384)
-        self.tokenizer, self.model = AutoTokenizer.from_pretrained(NAME), AutoModel.from_pretrained(NAME)
+        self.tokenizer = AutoTokenizer.from_pretrained(NAME)
+        self.model = AutoModel.from_pretrained(NAME)
         self.model.requires_grad_(False)
 
     def forward(self, sentences: Sequence[str]) -> torch.Tensor:

@@ -99,7 +99,9 @@ def storylines(
 
 
 def _print_story(story: "FlashbackStory", json: bool) -> None:
-    events, order, flashbacks = story.storyline.events, story.storyline.order, set(story.flashbacks)
+    events = story.storyline.events
+    order = story.storyline.order
+    flashbacks = set(story.flashbacks)
     if json:
         plan = {"events": [event.fields for event in events], "order": order, "flashbacks": story.flashbacks}
         print_json({"sentences": story.sentences, "text": story.text, "storyline": str(story.storyline), **plan})

@@ -14,7 +14,8 @@ Question = tuple[list[str], list[str]]
 
 class CachedScorer:
     def __init__(self, name: str, scorer: Any, journal: Journal) -> None:
-        self._name, self._scorer = name, scorer
+        self._name = name
+        self._scorer = scorer
         fingerprint = getattr(scorer, "fingerprint", None)
         self._fingerprint = fingerprint if isinstance(fingerprint, str) else None
         self._journal = journal if self._fingerprint else Journal(None, name)

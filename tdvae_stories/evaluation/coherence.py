@@ -67,7 +67,8 @@ def run_coherence(
     if not scorers:
         raise ValueError("give at least one scorer")
     items = list(islice(read_cloze(TextFile(Path(cloze).expanduser())), cloze_items)) if cloze else []
-    corruptions, answers = Journal(folder, "corruptions"), Journal(folder, "answers")
+    corruptions = Journal(folder, "corruptions")
+    answers = Journal(folder, "answers")
     forger = forger or ModelForger()
     kinds = [task for task in ("swap", "mutation") if task in tasks]
     kinds += [f"shuffle-{size}" for size in range(1, 6) if "shuffle" in tasks]
@@ -94,7 +95,8 @@ def run_coherence(
 
 
 def _corruption_values(scorer: CachedScorer, sentences: list[str], kind: str, copy: Corrupted) -> dict[str, float]:
-    (_, original), (misfit, corrupted) = scorer.score(sentences), scorer.score(copy.sentences)
+    (_, original) = scorer.score(sentences)
+    (misfit, corrupted) = scorer.score(copy.sentences)
     easy = choice_hit([original, corrupted], 0)
     if kind.startswith("shuffle"):
         return {kind.replace("-", "/k="): easy}
@@ -116,7 +118,8 @@ def _next_values(scorer: CachedScorer, sentences: list[str], seed: int) -> dict[
 
 def _ahead_values(scorer: CachedScorer, sentences: list[str], seed: int) -> dict[str, float]:
     """The wrong candidates are the nine that follow the longest jump."""
-    places, values = range(_LEAST_CONTEXT, len(sentences) - _JUMPS[-1] - _CHOICES + 2), {}
+    places = range(_LEAST_CONTEXT, len(sentences) - _JUMPS[-1] - _CHOICES + 2)
+    values = {}
     for jump in _JUMPS if places else ():
         questions = [
             (sentences[:at], [sentences[at + jump - 1], *sentences[at + _JUMPS[-1] :][: _CHOICES - 1]]) for at in places
@@ -131,12 +134,11 @@ def _gap_values(scorer: CachedScorer, sentences: list[str], seed: int) -> dict[s
     if not (places := range(_LEAST_CONTEXT, len(sentences) - _SENTENCES_AFTER - _CHOICES + 1)):
         return {}
     at = random.Random(f"gap {seed} {sentences}").choice(places)
-    after, later = sentences[at + 1 :][:_SENTENCES_AFTER], sentences[at + 1 + _SENTENCES_AFTER :]
+    after = sentences[at + 1 :][:_SENTENCES_AFTER]
+    later = sentences[at + 1 + _SENTENCES_AFTER :]
     question = [(sentences[:at], [sentences[at], *later[: _CHOICES - 1]])]
-    seeing, blind = (
-        choice_hit(scorer.rank(question, seed, after=after)[0], 0),
-        choice_hit(scorer.rank(question, seed)[0], 0),
-    )
+    seeing = choice_hit(scorer.rank(question, seed, after=after)[0], 0)
+    blind = choice_hit(scorer.rank(question, seed)[0], 0)
     return {"gap/Gap of 10": seeing, "gap/Without what follows": blind, "gap/Gain": seeing - blind}
 
 

@@ -24,8 +24,10 @@ def run_conditioning(stories: Iterable[Story], model: StoryModel, seed: int = 0)
     """
     if model.memory is None:
         raise ValueError("this model was trained without a memory")
-    backbone, results = model.backbone, Results(reference="An empty vector")
-    gpt2, start = backbone.reading_lm, backbone.start
+    backbone = model.backbone
+    results = Results(reference="An empty vector")
+    gpt2 = backbone.reading_lm
+    start = backbone.start
     room = min(_TOKENS, backbone.room)
     for index, story in enumerate(track(list(stories), "Conditioning")):
         sentences = tokenise(backbone.tokenizer, story.sentences)

@@ -62,7 +62,8 @@ def written_cases(path: Path) -> Iterator[Case]:
 
 def run_findings(cases: Sequence[Case], scorers: Mapping[str, Any], folder: Path | None = None) -> Results:
     """A model's rows use its own threshold. A control is given the one that flags 2% of these very clean sentences."""
-    journal, results = Journal(folder, "findings"), Results(reference=next(iter(scorers)))
+    journal = Journal(folder, "findings")
+    results = Results(reference=next(iter(scorers)))
     cached_scorers = {name: CachedScorer(name, scorer, journal) for name, scorer in scorers.items()}
     answers = defaultdict(list)
     for case in track(cases, "Scoring stories"):
@@ -107,7 +108,8 @@ def _without(answer: Answer, faults: Mapping[int, str]) -> Answer:
 
 
 def _values(case: Case, clean: list[str | None], faulty: list[str | None]) -> dict[str, float]:
-    values, found = {"findings/False alarms": fmean(kind is not None for kind in clean)}, defaultdict(list)
+    values = {"findings/False alarms": fmean(kind is not None for kind in clean)}
+    found = defaultdict(list)
     for index, kind in case.faults.items():
         found[kind].append(faulty[index] is not None)
     if found:
@@ -119,10 +121,8 @@ def _values(case: Case, clean: list[str | None], faulty: list[str | None]) -> di
 
 def _add_mean_of_kinds(results: Results, row: str) -> None:
     """Every kind counts the same, though some stories have no place for it: each is weighted by its rarity."""
-    kinds, stories = (
-        [results.values[row].get(f"found/{kind}") for kind in MAIN_KINDS],
-        results.values[row]["findings/False alarms"],
-    )
+    kinds = [results.values[row].get(f"found/{kind}") for kind in MAIN_KINDS]
+    stories = results.values[row]["findings/False alarms"]
     if all(kinds):
         means = [fmean(hits.values()) for hits in kinds if hits]
         for index in stories:

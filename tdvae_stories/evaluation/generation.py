@@ -20,7 +20,8 @@ System = Callable[[list[list[str]], int, list[int]], list[list[str]]]
 Give it a `fingerprint` string, which changes when its answers would, and a run's folder will keep them.
 """
 
-GIVEN, ADDED = 20, 5
+GIVEN = 20
+ADDED = 5
 _STORIES_AT_ONCE = 4
 
 
@@ -42,9 +43,12 @@ def run_generation(
     stories = list(stories)
     if not systems or any(len(story.sentences) < GIVEN + ADDED for story in stories):
         raise ValueError(f"give at least one system, and stories of at least {GIVEN + ADDED} sentences")
-    measures, judge_model = available_measures(), LanguageModel(judge, device)
-    journal, results = Journal(folder, "continuations"), Results(reference=next(iter(systems)))
-    contexts, golds = list(map(context_of, stories)), [story.sentences[GIVEN : GIVEN + ADDED] for story in stories]
+    measures = available_measures()
+    judge_model = LanguageModel(judge, device)
+    journal = Journal(folder, "continuations")
+    results = Results(reference=next(iter(systems)))
+    contexts = list(map(context_of, stories))
+    golds = [story.sentences[GIVEN : GIVEN + ADDED] for story in stories]
     outputs = {
         name: write_all(name, system, contexts, seed, journal, progress) if system else golds
         for name, system in systems.items()

@@ -25,7 +25,8 @@ class LanguageModel:
     """Any causal model by name, as a judge. It loads when first needed: a resumed run may never need it."""
 
     def __init__(self, name: str, device: str = "cpu") -> None:
-        self.name, self._device = name, device
+        self.name = name
+        self._device = device
         self.fingerprint = f"{name} {HUB.revision_of(name)}"
 
     @cached_property
@@ -54,7 +55,8 @@ class PerplexityScorer:
     """The paper's baseline, with a model's own GPT-2: the perplexity of each sentence and the one before it."""
 
     def __init__(self, model: Stack) -> None:
-        self._backbone, self.fingerprint = model.backbone, f"perplexity {model.fingerprint(['backbone'])}"
+        self._backbone = model.backbone
+        self.fingerprint = f"perplexity {model.fingerprint(['backbone'])}"
         self._log_probs = VectorCache(self._read)  # a corrupted story shares most of its windows with its original
 
     def _read(self, windows: list[str]) -> Tensor:
@@ -66,7 +68,8 @@ class PerplexityScorer:
         return Report(sentences, misfit, -fmean(misfit))
 
     def rank(self, sentences: list[str], candidates: list[str]) -> list[float]:
-        backbone, room = self._backbone, reading_window(self._backbone) // 2
+        backbone = self._backbone
+        room = reading_window(self._backbone) // 2
         context = running_tokens(backbone.tokenizer, sentences[-_RANKING_CONTEXT:])[-room:]
         branches = [tokens[:room] for tokens in tokenise(backbone.tokenizer, candidates)]
         with inference(backbone):

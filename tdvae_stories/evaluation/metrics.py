@@ -15,7 +15,8 @@ def top_k_hit(misfit: Sequence[float], positions: Sequence[int], k: int) -> floa
     _check_finite(misfit)
     best = max(misfit[position] for position in positions)
     places = k - sum(value > best for value in misfit)
-    tied, tied_hits = sum(value == best for value in misfit), sum(misfit[position] == best for position in positions)
+    tied = sum(value == best for value in misfit)
+    tied_hits = sum(misfit[position] == best for position in positions)
     places = min(max(places, 0), tied)
     return 1 - math.comb(tied - tied_hits, places) / math.comb(tied, places)
 

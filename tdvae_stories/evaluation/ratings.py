@@ -22,8 +22,11 @@ def run_ratings(
     sets: Mapping[str, Sequence[RatedStory]], scorers: Mapping[str, Any], folder: Path | None = None
 ) -> Tables:
     """Spearman's correlation on each set, with intervals from one bootstrap for all rows, so differences are paired."""
-    journal, reference, rng = Journal(folder, "answers"), next(iter(scorers)), np.random.default_rng(0)
-    cached, flags = {row: CachedScorer(row, scorer, journal) for row, scorer in scorers.items()}, Results(reference)
+    journal = Journal(folder, "answers")
+    reference = next(iter(scorers))
+    rng = np.random.default_rng(0)
+    cached = {row: CachedScorer(row, scorer, journal) for row, scorer in scorers.items()}
+    flags = Results(reference)
     correlations: dict[str, dict[str, np.ndarray]] = {row: {} for row in scorers}
     for name, stories in sets.items():
         coherence: dict[str, list[float]] = {row: [] for row in scorers}
@@ -60,7 +63,8 @@ def run_ratings(
 def _flag_hits(story: RatedStory, misfit: list[float]) -> list[float]:
     """The chance that a sentence which most raters flagged fits worse than one which none did, if there are both."""
     pairs = list(zip(story.flagged or [], misfit, strict=False))[1:]
-    flagged, passed = [value for share, value in pairs if share > 0.5], [value for share, value in pairs if not share]
+    flagged = [value for share, value in pairs if share > 0.5]
+    passed = [value for share, value in pairs if not share]
     return [fmean(choice_hit([bad, good], 0) for bad in flagged for good in passed)] if flagged and passed else []
 
 

@@ -18,7 +18,9 @@ Table = dict[str, dict[str, Estimate]]
 
 class Tables:
     def __init__(self, reference: str, means: Table, differences: Table) -> None:
-        self.reference, self._means, self._differences = reference, means, differences
+        self.reference = reference
+        self._means = means
+        self._differences = differences
 
     def means(self) -> Table:
         return self._means
@@ -113,7 +115,8 @@ def _grids(table: Table, title_end: str, sign: str) -> list[list[list[str]]]:
 def _cell(estimate: Estimate | None, sign: str) -> str:
     if estimate is None:
         return ""
-    mean, interval = estimate["mean"], estimate["interval"]
+    mean = estimate["mean"]
+    interval = estimate["interval"]
     digits = 3 if abs(mean) < 2 else 2 if abs(mean) < 10 else 1
     margin = f" ±{(interval[1] - interval[0]) / 2:.{digits}f}" if interval else ""
     return f"{mean:{sign}.{digits}f}{margin}"

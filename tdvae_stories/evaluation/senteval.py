@@ -81,7 +81,8 @@ def _read_tasks(root: Path) -> Iterator[tuple[str, list[Example]]]:
 
 
 def _rows(path: Path, cells: int, encoding: str = "utf-8", separator: str = "\t") -> list[list[str]]:
-    file, rows = TextFile(path, encoding), []
+    file = TextFile(path, encoding)
+    rows = []
     for number, line in file.filled_lines():
         rows.append([cell.strip() for cell in line.split(separator, cells - 1)])
         if len(rows[-1]) < cells:
@@ -92,7 +93,8 @@ def _rows(path: Path, cells: int, encoding: str = "utf-8", separator: str = "\t"
 def _evaluate(examples: Sequence[Example], encode: Encoder, seed: int) -> float:
     from sklearn.model_selection import StratifiedKFold
 
-    features, labels = _features(examples, encode), np.array([example.label for example in examples])
+    features = _features(examples, encode)
+    labels = np.array([example.label for example in examples])
     splits = np.array([example.split for example in examples])
     test_on = partial(_test_score, features, labels, seed)
     if examples[0].split:
@@ -131,7 +133,8 @@ def _test_score(
     def score(strength: float, fit_on: np.ndarray, score_on: np.ndarray) -> float:
         linear = Ridge(alpha=1 / strength) if is_graded else LogisticRegression(C=strength, max_iter=500, tol=1e-3)
         model = make_pipeline(StandardScaler(), linear).fit(features[fit_on], labels[fit_on])
-        predicted, true = model.predict(features[score_on]), labels[score_on]
+        predicted = model.predict(features[score_on])
+        true = labels[score_on]
         return float(np.corrcoef(predicted, true)[0, 1] if is_graded else np.mean(predicted == true))
 
     inner = train

@@ -36,7 +36,9 @@ _TOKENS_A_SENTENCE = 40
 
 class ModelSystem:
     def __init__(self, model: StoryModel, preset: str = "default", writer: str | None = None, **changes: Any) -> None:
-        self._model, self._writer, self._settings = model, writer, WritingSettings.of(preset, **changes)
+        self._model = model
+        self._writer = writer
+        self._settings = WritingSettings.of(preset, **changes)
         self.fingerprint = (
             f"{model.fingerprint()} {writer and HUB.revision_of(writer)} {self._settings} {RULES_VERSION}"
         )
@@ -79,7 +81,8 @@ class UntunedSystem(LanguageModel):
         return [self._continue(story, count, seed) for story, seed in zip(stories, seeds, strict=True)]
 
     def _continue(self, story: list[str], count: int, seed: int) -> list[str]:
-        longest, end = count * _TOKENS_A_SENTENCE, self.tokenizer.eos_token_id
+        longest = count * _TOKENS_A_SENTENCE
+        end = self.tokenizer.eos_token_id
         room = window_size(self.model.config) - longest
         prompt = torch.tensor(encode_texts(self.tokenizer, [" ".join(story)]), device=self._device)[:, -room:]
 

@@ -31,7 +31,8 @@ class InferenceCopy:
         with LOADING:
             wanted = (model, precision, model.device, model.dtype, [id(weight) for weight in model.parameters()])
             if wanted != self._made_for:
-                self._twin, self._made_for = inference_copy(model, precision, self._shared), wanted
+                self._twin = inference_copy(model, precision, self._shared)
+                self._made_for = wanted
             return self._twin
 
 
@@ -60,8 +61,11 @@ class PackedLinear(nn.Module):
 
     def __init__(self, layer: Any, precision: str, gives_logits: bool) -> None:
         super().__init__()
-        self.layer, self.weight, self.bias = layer, layer.weight, layer.bias
-        self._precision, self._gives_logits = precision, gives_logits
+        self.layer = layer
+        self.weight = layer.weight
+        self.bias = layer.bias
+        self._precision = precision
+        self._gives_logits = gives_logits
         self._sources = list(layer.parameters())
         self._packed_from: Any = None
         self._product: Product
@@ -71,18 +75,22 @@ class PackedLinear(nn.Module):
             if (sources := [(weight.data_ptr(), weight._version) for weight in self._sources]) != self._packed_from:
                 with LOADING:
                     if sources != self._packed_from:
-                        self._product, self._packed_from = self._packed(), sources
+                        self._product = self._packed()
+                        self._packed_from = sources
             outputs = self._product(inputs.reshape(-1, inputs.shape[-1]))
         outputs = outputs.view(*inputs.shape[:-1], outputs.shape[-1])
         return outputs if self._gives_logits else outputs.to(inputs.dtype)
 
     def pack_for_good(self) -> None:
         """Pack now, and stop watching the weights."""
-        self._product, self._sources, self._packed_from = self._packed(), [], []
+        self._product = self._packed()
+        self._sources = []
+        self._packed_from = []
 
     @torch.no_grad()
     def _packed(self) -> Product:
-        base, weight = getattr(self.layer, "base_layer", self.layer), self.weight.detach()
+        base = getattr(self.layer, "base_layer", self.layer)
+        weight = self.weight.detach()
         is_transposed = isinstance(base, Conv1D)
         if base is not self.layer:  # in the weight's own layout, which is ten times as quick as peft's merge
             up, down = (factor["default"].weight.to(weight) for factor in (self.layer.lora_B, self.layer.lora_A))

@@ -66,7 +66,9 @@ class DecodeBatch:
     """
 
     def __init__(self, model: BaseModel, contexts: Sequence[KVCache], counts: Sequence[int], max_tokens: int) -> None:
-        self._model, self._contexts, self.counts = model, contexts, list(counts)
+        self._model = model
+        self._contexts = contexts
+        self.counts = list(counts)
         self._length = 0
         # [keys or values, T, N, A, D]: with time first, room that is never reached is never touched.
         layers = contexts[0].layers
@@ -95,7 +97,8 @@ class DecodeBatch:
 
     def _attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         written = self._written[layer]
-        written[0, self._length], written[1, self._length] = key[:, :, 0], value[:, :, 0]
+        written[0, self._length] = key[:, :, 0]
+        written[1, self._length] = value[:, :, 0]
         written = rearrange(written[:, : self._length + 1], "kv t n a d -> kv n a t d")
         groups = zip(self._contexts, (query * scale).split(self.counts), written.split(self.counts, 1), strict=True)
         return torch.cat([_attend(rows, *context.layers[layer], *kv) for context, rows, kv in groups if len(rows)])

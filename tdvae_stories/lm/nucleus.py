@@ -22,7 +22,8 @@ def draw_nucleus(logits: Tensor, top_p: float, generator: torch.Generator) -> Te
         rejected = likelier >= top_p
         if not rejected.any():
             return chosen
-        waiting, probs = waiting[rejected], probs[rejected]
+        waiting = waiting[rejected]
+        probs = probs[rejected]
     # A small top_p rejects nearly everything, so the rows that are left pay for a sort.
     ranked = probs.sort(-1, descending=True).values
     edge = ranked.masked_fill(ranked.cumsum(-1) - ranked >= top_p, 1).amin(-1, keepdim=True)

@@ -37,7 +37,8 @@ def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
     weight = weight.to(getattr(torch, precision))
     if not torch.backends.mkldnn.is_available():
         return lambda inputs: torch.addmm(offset, inputs.float(), weight.T)
-    packed, dtype = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS), weight.dtype
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
+    dtype = weight.dtype
     offset = offset.to(dtype)
     return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs.to(dtype), packed, offset, "none", [], "").float()
 
@@ -61,15 +62,19 @@ class _Int8Product:
     """Each row of weights has a scale of its own. So has each row of inputs, which no other row can then affect."""
 
     def __init__(self, weight: Tensor, bias: Tensor, levels: int) -> None:
-        self._levels, self._calls = levels, 0
+        self._levels = levels
+        self._calls = 0
         self._scales = torch.maximum(weight.amax(1), -weight.amin(1)).float().clamp(min=1e-12) / 127
-        rounded, sums = torch.empty_like(weight, dtype=torch.int8), torch.empty_like(self._scales)
+        rounded = torch.empty_like(weight, dtype=torch.int8)
+        sums = torch.empty_like(self._scales)
         for start in range(0, len(weight), _ROWS_ROUNDED_AT_ONCE):
             rows = slice(start, start + _ROWS_ROUNDED_AT_ONCE)
             rounded[rows] = steps = (weight[rows] / self._scales[rows, None]).round_()
             sums[rows] = steps.sum(1)
-        self._for_ones, self._bias = sums * self._scales, bias
-        self._weight, self._zero_points = rounded.T.contiguous().to_mkldnn(), torch.zeros(len(sums), dtype=torch.long)
+        self._for_ones = sums * self._scales
+        self._bias = bias
+        self._weight = rounded.T.contiguous().to_mkldnn()
+        self._zero_points = torch.zeros(len(sums), dtype=torch.long)
         self._lock = threading.Lock()
 
     def __call__(self, inputs: Tensor) -> Tensor:
@@ -91,7 +96,8 @@ class _Int8Product:
 @cache
 def _activation_levels() -> int:
     """The largest input that the 8-bit kernel multiplies without overflow: 127 before VNNI, and 0 with no kernel."""
-    weight, inputs = torch.ones(64, 64), torch.ones(8, 64).index_fill(1, torch.tensor(0), 0)
+    weight = torch.ones(64, 64)
+    inputs = torch.ones(8, 64).index_fill(1, torch.tensor(0), 0)
     for levels in (255, 127):
         try:
             product = _Int8Product(weight, torch.zeros(64), levels)

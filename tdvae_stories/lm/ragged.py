@@ -23,7 +23,8 @@ def pad_tokens(sequences: Sequence[Tokens], device: torch.device) -> Tensor:
 
 def encoder_inputs(sequences: Sequence[Tokens], device: torch.device) -> dict[str, Tensor]:
     """As a Hugging Face encoder takes them. It looks both ways, so it has to be told the padding."""
-    tokens, lengths = pad_tokens(sequences, device), torch.tensor([len(row) for row in sequences], device=device)
+    tokens = pad_tokens(sequences, device)
+    lengths = torch.tensor([len(row) for row in sequences], device=device)
     return {"input_ids": tokens, "attention_mask": length_mask(lengths, tokens.shape[1]).long()}
 
 
@@ -45,12 +46,15 @@ def length_groups(lengths: Sequence[int], device: torch.device) -> Iterator[list
 
 def packed_groups(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
     """Indices in order of length, in groups that are worth one pass when their sequences stand end to end."""
-    budget, group, total = 384 if device.type == "cpu" else 16384, [], 0
+    budget = 384 if device.type == "cpu" else 16384
+    group = []
+    total = 0
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
         group.append(index)
         if (total := total + lengths[index]) >= budget:
             yield group
-            group, total = [], 0
+            group = []
+            total = 0
     if group:
         yield group
 

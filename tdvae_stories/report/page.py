@@ -41,7 +41,8 @@ def score_fragment(
         for start in range(0, len(sentences), stretch)
     ]
     low = float(np.quantile([point.misfit for point in points], 0.05))
-    scale, ends = [low, max(low + _LEAST_RANGE, *misfit)], [*(start for _, start in chapters), len(sentences)][1:]
+    scale = [low, max(low + _LEAST_RANGE, *misfit)]
+    ends = [*(start for _, start in chapters), len(sentences)][1:]
     return _render(
         "score.html",
         anchor="s" + hashlib.sha256(repr(texts).encode()).hexdigest()[:6],  # a notebook may show several reports

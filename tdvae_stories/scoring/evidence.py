@@ -46,7 +46,8 @@ def weigh_evidence(planner: Planner, vectors: Tensor) -> Evidence:
     """For a story's `vectors` [S, E]. It takes linear time, because a sentence meets only those in its window."""
     place, other = _window(len(vectors), vectors.device)
     in_story = (other >= 0) & (other < len(vectors))
-    logits, is_pair = _window_logits(planner, vectors), in_story & (other != place)
+    logits = _window_logits(planner, vectors)
+    is_pair = in_story & (other != place)
     # The mean takes in one average sentence, at 0, without which all stories of two would score alike.
     total = logits.masked_fill(~is_pair, -torch.inf).logsumexp(-1, keepdim=True).logaddexp(logits.new_zeros(1))
     baseline = total - (is_pair.sum(-1, keepdim=True) + 1).log()  # [J, S, 1]
@@ -86,9 +87,11 @@ def _over_jumps(evidence: Tensor) -> Tensor:
 def _window_logits(planner: Planner, vectors: Tensor) -> Tensor:
     """[J, S, window]: the logit that each sentence in a belief's window comes J after it."""
     _, other = _window(len(vectors), vectors.device)
-    beliefs, chunks = planner.observe(vectors[None])[0][0], []
+    beliefs = planner.observe(vectors[None])[0][0]
+    chunks = []
     for start in range(0, len(vectors), _CHUNK):
-        first, rows = max(0, start - _REACH), slice(start, start + _CHUNK)
+        first = max(0, start - _REACH)
+        rows = slice(start, start + _CHUNK)
         logits = planner.match(planner.predict(beliefs[rows]).transpose(0, 1), vectors[first : rows.stop + _REACH])
         columns = (other[rows] - first).clamp(0, logits.shape[-1] - 1)
         chunks.append(logits.float().gather(2, columns.expand(len(logits), -1, -1)))
@@ -103,6 +106,7 @@ def _window(count: int, device: torch.device) -> tuple[Tensor, Tensor]:
 
 def _at(table: Tensor, belief: Tensor, sentence: Tensor) -> Tensor:
     """Look up pairs of places in [..., S, window]. Outside the story or the window there is no evidence."""
-    count, column = table.shape[-2], sentence - belief + _REACH
+    count = table.shape[-2]
+    column = sentence - belief + _REACH
     inside = (belief >= 0) & (belief < count) & (column >= 0) & (column <= 2 * _REACH)
     return table[..., belief.clamp(0, count - 1), column.clamp(0, 2 * _REACH)] * inside

@@ -38,7 +38,8 @@ class Reasons:
     """For the findings of one story."""
 
     def __init__(self, sentences: Sequence[str], tokenizer: Tokenizer) -> None:
-        self._sentences, self._tokenizer = sentences, tokenizer
+        self._sentences = sentences
+        self._tokenizer = tokenizer
 
     def about_word(self, kind: str, tokens: Tokens, suspicion: list[float]) -> str:
         """`suspicion` has a number for each of the sentence's `tokens`."""

@@ -53,7 +53,9 @@ def two_barts(config: PlanAndWriteConfig, grammar: Grammar, hub: Hub) -> tuple["
 class Bart(nn.Module):
     def __init__(self, lm: BaseModel, grammar: Grammar, decoder: InferenceCopy) -> None:
         super().__init__()
-        self.lm, self._grammar, self._decoder = lm, grammar, decoder
+        self.lm = lm
+        self._grammar = grammar
+        self._decoder = decoder
         self._start = [self.lm.config.decoder_start_token_id, self.lm.config.bos_token_id]
         self.room: int = self.lm.config.max_position_embeddings - len(self._start) - 1
         """The most tokens in a source or a target."""
@@ -81,10 +83,12 @@ class Bart(nn.Module):
         generators: Sequence[torch.Generator | None] | None = None,
     ) -> list[Tokens]:
         """By beam search, or, at a temperature above 0, by sampling with each row's own generator."""
-        beam, config = 1 if temperature else beam, self.lm.config
+        beam = 1 if temperature else beam
+        config = self.lm.config
 
         def constrain(tokens: Tensor, scores: Tensor) -> Tensor:
-            rows, written = [form for form in forms for _ in range(beam)], tokens[:, len(self._start) :].tolist()
+            rows = [form for form in forms for _ in range(beam)]
+            written = tokens[:, len(self._start) :].tolist()
             scores = self._grammar.constrain(scores.log_softmax(-1), rows, written)
             # Where few tokens are allowed, spare beams take forbidden ones. None may end, or the search would stop.
             may_end = scores[:, config.eos_token_id] > _FORBIDDEN

@@ -40,7 +40,8 @@ class _Step(NamedTuple):
 
 class Grammar:
     def __init__(self, tokenizer: Tokenizer, separators: Collection[int]) -> None:
-        self._tokenizer, self._separators = tokenizer, separators
+        self._tokenizer = tokenizer
+        self._separators = separators
         self._built: dict[tuple[int, torch.device], Tensor] = {}
 
     def constrain(self, log_probs: Tensor, forms: Sequence[Form], written: Sequence[Tokens]) -> Tensor:

@@ -83,7 +83,8 @@ class FlashbackModel(PlanAndWrite):
             decoding: beam, storyline_temperature and story_temperature.
         """
         best_of = checked_count("best_of", best_of, most=_MOST)
-        request, settings = checked_request(text, order, prompt), Decoding(**decoding)
+        request = checked_request(text, order, prompt)
+        settings = Decoding(**decoding)
         stories = self.fulfil([request], [seed], settings)
         if best_of == 1:
             return stories[0]
@@ -117,12 +118,11 @@ class FlashbackModel(PlanAndWrite):
             if (events := len(request.order) + 1) > (most := self.most_events(request)):
                 raise ValueError(f"after this text the model has room for {max(most, 0)} events, not {events}")
         stories: list[FlashbackStory] = []
-        size, generators = (
-            max(1, _ROWS_AT_ONCE // settings.beam),
-            [torch.Generator().manual_seed(checked_seed(seed)) for seed in seeds],
-        )
+        size = max(1, _ROWS_AT_ONCE // settings.beam)
+        generators = [torch.Generator().manual_seed(checked_seed(seed)) for seed in seeds]
         for start in range(0, len(requests), size):
-            batch, options = requests[start : start + size], {"generators": generators[start : start + size]}
+            batch = requests[start : start + size]
+            options = {"generators": generators[start : start + size]}
             plans = self.plan(batch, beam=settings.beam, temperature=settings.storyline_temperature, **options)
             written = self.write(batch, plans, beam=settings.beam, temperature=settings.story_temperature, **options)
             stories += map(self._story, batch, plans, written)
@@ -146,7 +146,8 @@ class FlashbackModel(PlanAndWrite):
 
 
 def checked_request(text: str, order: Order, is_prompt: bool) -> Request:
-    what, labels = "prompt" if is_prompt else "opening", check_labels(order)
+    what = "prompt" if is_prompt else "opening"
+    labels = check_labels(order)
     if not isinstance(text, str):
         raise TypeError(f"the {what} should be a string, not {type(text).__name__}")
     if len(text) > _LONGEST_TEXT:

@@ -39,9 +39,11 @@ class PlanAndWrite(AdaptedModel):
         return self.storyline.write(self._masked(requests), self._storyline_forms(requests), **decoding)
 
     def write(self, requests: Sequence[Request], plans: Sequence[Tokens], **decoding: Any) -> list[Tokens]:
-        forms, room = [], self.story.room
+        forms = []
+        room = self.story.room
         for request in requests:
-            ends, given = self.spelling.markers(request.order), self.spelling.given(request)
+            ends = self.spelling.markers(request.order)
+            given = self.spelling.given(request)
             forms.append(Form(ends, [True] * len(ends), _LONGEST_SENTENCE, room, given, self._repeated_phrases))
         return self.story.write(list(map(self.spelling.source, requests, plans)), forms, **decoding)
 
@@ -64,7 +66,8 @@ class PlanAndWrite(AdaptedModel):
     def _storyline_forms(self, requests: Sequence[Request]) -> list[Form]:
         forms = []
         for request in requests:
-            ends, room = self.spelling.field_ends(request.order), self._storyline_room(request)
+            ends = self.spelling.field_ends(request.order)
+            room = self._storyline_room(request)
             only_triggers = [True, False, False] * (len(ends) // 3)
             forms.append(Form(ends, only_triggers, _LONGEST_FIELD, room, repeats=self._recent_triggers))
         return forms

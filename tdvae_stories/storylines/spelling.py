@@ -27,7 +27,8 @@ class Request:
 
 class Spelling:
     def __init__(self, tokenizer: Tokenizer, with_markers: bool) -> None:
-        self._tokenizer, self._with_markers = tokenizer, with_markers
+        self._tokenizer = tokenizer
+        self._with_markers = with_markers
         self._markers = {name: self._token(text) for name, text in MARKERS.items()}
         self.between_fields = self._token(_BETWEEN_FIELDS)
         self._stand_ins = {self._token(text): self._token(f" {text}") for text in MARKERS.values()}

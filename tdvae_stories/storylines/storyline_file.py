@@ -72,7 +72,8 @@ def plan_stories(
 
 
 def _parts(story: Story, first: int | None, span: int | None) -> list[tuple[list[str], str | None, str]]:
-    sentences, split = story.sentences[:first], split_of(story, 0)
+    sentences = story.sentences[:first]
+    split = split_of(story, 0)
     if span is None:
         return [(sentences, story.prompt, split)]
     return [(sentences[start : start + span], None, split) for start in range(0, len(sentences) - span + 1, span)]

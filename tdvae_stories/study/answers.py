@@ -19,8 +19,11 @@ _PLATFORM_PREFIX = re.compile(r"^(?:input|answer)\.")  # Mechanical Turk's
 
 def read_answers(answers: str | Path, key: str | Path, encoding: str = "utf-8") -> list[Rating]:
     """One row is one rater's answers to one item. Empty rows are passed over, and rejected ones with a warning."""
-    items, file = _read_key(Path(key)), TextFile(Path(answers), encoding)
-    ratings, seen, rejected = [], set(), 0
+    items = _read_key(Path(key))
+    file = TextFile(Path(answers), encoding)
+    ratings = []
+    seen = set()
+    rejected = 0
     for number, cells in csv_records(
         file, lambda names: "item" in names or "input.item" in names, "a column called item"
     ):
@@ -28,7 +31,8 @@ def read_answers(answers: str | Path, key: str | Path, encoding: str = "utf-8") 
         if row.get("assignmentstatus", "").lower() == "rejected":
             rejected += 1
             continue
-        name, rater = row.get("item", "").lower(), row.get("rater") or row.get("workerid") or f"line {number}"
+        name = row.get("item", "").lower()
+        rater = row.get("rater") or row.get("workerid") or f"line {number}"
         try:
             if name not in items:
                 raise ValueError(f"the item {name!r} is not in {key}")
@@ -52,7 +56,9 @@ def _ratings(row: dict[str, str], item: dict[str, Any], rater: str) -> list[Rati
         for question in QUESTIONS
         for letter in item["systems"]
     }
-    answered, ratings, count = {question for (question, _), cell in cells.items() if cell}, [], len(item["systems"])
+    answered = {question for (question, _), cell in cells.items() if cell}
+    ratings = []
+    count = len(item["systems"])
     if answered and not answered & {*RANKINGS, "mark"}:
         answered.add("rank")  # so that the error names a column
 
@@ -60,7 +66,8 @@ def _ratings(row: dict[str, str], item: dict[str, Any], rater: str) -> list[Rati
         return _number(f"{question}_{letter}", cells[question, letter], 1, most) if question in answered else None
 
     for letter, system in item["systems"].items() if answered else ():
-        rank, coherence = number("rank", letter, count), cells["coherence", letter]
+        rank = number("rank", letter, count)
+        coherence = cells["coherence", letter]
         rating = Rating(
             item=item["index"],
             system=system,

@@ -38,7 +38,8 @@ def export_study(
         questions: The answer columns: see docs/studies.md.
         contexts: For each index, the text that its stories continue. It is shown once.
     """
-    tasks, key = Path(tasks), Path(key)
+    tasks = Path(tasks)
+    key = Path(key)
     counts = {len(texts) for texts in [*stories.values(), *filter(None, [requested, contexts])]}
     if not 2 <= len(stories) <= len(ascii_uppercase) or len(counts) != 1 or 0 in counts:
         sizes = {system: len(texts) for system, texts in stories.items()}
@@ -57,11 +58,14 @@ def export_study(
 
     # The stories seed it too, so that the items' names tell this study's answers from another's.
     rng = random.Random(ascii([seed, sorted((system, list(texts)) for system, texts in stories.items())]))
-    (count,), letters, items = counts, ascii_uppercase[: len(stories)], {}
+    (count,) = counts
+    letters = ascii_uppercase[: len(stories)]
+    items = {}
     answers = ["rater", *(f"{question}_{letter}" for question in questions for letter in letters)]
     rows = [["item", *["context"] * bool(contexts), *(f"story_{letter}" for letter in letters), *answers]]
     for index in rng.sample(range(count), count):
-        name, systems = f"item-{rng.getrandbits(48):012x}", rng.sample(sorted(stories), len(stories))
+        name = f"item-{rng.getrandbits(48):012x}"
+        systems = rng.sample(sorted(stories), len(stories))
         items[name] = {
             "index": index,
             "systems": dict(zip(letters, systems, strict=True)),

@@ -30,7 +30,8 @@ _SWAP_MARGIN = 0.02  # in standard deviations of the ratings
 
 def fit_calibration(clean: Sequence[float], faulty: Sequence[float]) -> Calibration:
     """Logistic regression on the misfits of clean and of faulty sentences, weighted to the stated rate of faults."""
-    negatives, positives = np.array(clean), np.array(faulty)
+    negatives = np.array(clean)
+    positives = np.array(faulty)
 
     def loss(line: np.ndarray) -> float:
         false, true = (
@@ -46,7 +47,10 @@ def fit_calibration(clean: Sequence[float], faulty: Sequence[float]) -> Calibrat
 
 def calibrate_planner(model: Stack, stories: Sequence[list[str]]) -> None:
     """Set `config.scoring`. The faults are sentences of another story, or of another place in the same."""
-    config, rng, clean, faulty = model.config.scoring, random.Random(0), [], []
+    config = model.config.scoring
+    rng = random.Random(0)
+    clean = []
+    faulty = []
     with inference(model):
         encoded = [model.embed(story) for story in track(stories, "Calibrating")]
         for vectors in encoded:
@@ -81,7 +85,10 @@ def fit_coherence(model: Stack, rated_sets: Sequence[Sequence[RatedStory]], stor
     """
     if (critic := model.critic) is None:
         raise ValueError("ratings fit the critic's coherence, and this model has no critic")
-    cached, rng, rows, targets = CachedModel(model), random.Random(0), [], []
+    cached = CachedModel(model)
+    rng = random.Random(0)
+    rows = []
+    targets = []
 
     def features(sentences: list[str]) -> np.ndarray:
         with inference(model):
@@ -97,7 +104,9 @@ def fit_coherence(model: Stack, rated_sets: Sequence[Sequence[RatedStory]], stor
         first, second = rng.sample(range(len(story)), 2)
         swapped = [story[{first: second, second: first}.get(at, at)] for at in range(len(story))]
         changes.append(features(swapped) - features(story))
-    inputs, wanted, swaps = np.concatenate(rows), np.concatenate(targets), np.array(changes) / _SWAP_MARGIN
+    inputs = np.concatenate(rows)
+    wanted = np.concatenate(targets)
+    swaps = np.array(changes) / _SWAP_MARGIN
 
     def loss(weights: np.ndarray) -> float:
         return np.square(inputs @ weights - wanted).sum() + np.logaddexp(0, -swaps @ weights).mean()

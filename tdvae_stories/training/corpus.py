@@ -112,7 +112,8 @@ def _story_rows(source: CorpusSource, config: DataConfig) -> Iterator[dict[str, 
     for story in track(islice(stories, config.max_stories), f"Reading {_name(source)}"):
         if story in held_out:
             continue
-        split, length = SPLITS.index(split_of(story, config.split_seed)), len(story.sentences)
+        split = SPLITS.index(split_of(story, config.split_seed))
+        length = len(story.sentences)
         blocks = math.ceil(length / config.block_sentences)
         for start, end in pairwise(length * index // blocks for index in range(blocks + 1)):
             if end - start > 1:  # a lone sentence has no neighbour to learn from

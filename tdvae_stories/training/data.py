@@ -38,7 +38,8 @@ class StoryDataModule(pl.LightningDataModule):
 
     def __init__(self, config: Config, corpora: Corpora) -> None:
         super().__init__()
-        self.config, self.corpora = config, corpus_sources(corpora)
+        self.config = config
+        self.corpora = corpus_sources(corpora)
         for path in config.data.pairs + config.data.exclude:
             story_files(path)
         for name in ("weights", "sampled_share"):

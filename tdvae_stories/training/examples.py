@@ -38,10 +38,12 @@ class ExampleDataModule(pl.LightningDataModule):
 
     def __init__(self, config: Any, rare_share: float | None) -> None:
         super().__init__()
-        self.config, self._rare_share = config, rare_share
+        self.config = config
+        self._rare_share = rare_share
 
     def train_dataloader(self) -> Loader:
-        trainer, size = attached_trainer(self), self.config.data.batch_size
+        trainer = attached_trainer(self)
+        size = self.config.data.batch_size
         if not (count := (~self.pool.is_held_out).sum()):
             raise ValueError("there is nothing to train on: all of it is held out")
         length = self.config.training.batches_per_epoch or math.ceil(count / size / trainer.world_size)
@@ -68,8 +70,11 @@ class ExampleDataModule(pl.LightningDataModule):
 
     def _plan(self, batches: int, epoch: int) -> np.ndarray:
         """[batches, batch size]: the rows of one epoch, over all ranks."""
-        size, pool, rng = self.config.data.batch_size, self.pool, np.random.default_rng([self.config.seed, epoch, 1])
-        total, trains = batches * size, ~pool.is_held_out
+        size = self.config.data.batch_size
+        pool = self.pool
+        rng = np.random.default_rng([self.config.seed, epoch, 1])
+        total = batches * size
+        trains = ~pool.is_held_out
         draws = [(trains, total)]
         if self._rare_share is not None and len(set(pool.is_rare[trains])) == 2:
             rare = round(total * self._rare_share)

@@ -17,7 +17,8 @@ class Loader:
     """With a length, Lightning does not read ahead, so its count of batches is the loader's place."""
 
     def __init__(self, batches: Callable[[], Iterator[Any]], length: int) -> None:
-        self._batches, self._length = batches, length
+        self._batches = batches
+        self._length = length
 
     def __iter__(self) -> Iterator[Any]:
         return self._batches()

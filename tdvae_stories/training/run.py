@@ -37,7 +37,8 @@ def train(
     module_class: Callable[..., LossModule], config: Any, data: Any, folder: Path, resume: bool = False
 ) -> dict[str, float] | None:
     """Train into `folder`, on a data module that has `content_hashes`. The first rank returns the last metrics."""
-    hashes, checkpoint = data.content_hashes(), folder / "last.ckpt"
+    hashes = data.content_hashes()
+    checkpoint = folder / "last.ckpt"
     keeper = RunKeeper(folder, config, hashes)
     trainer = build_trainer(config.trainer, folder, keeper)
     with ExitStack() as cleanup:
@@ -80,7 +81,8 @@ def _why_finished(trainer: pl.Trainer, module: LossModule) -> str:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The lock ends with its process. A run that fails to start leaves nothing behind."""
-    is_new, lock = not folder.exists(), FileLock(folder / _LOCK, timeout=0)
+    is_new = not folder.exists()
+    lock = FileLock(folder / _LOCK, timeout=0)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock.acquire()

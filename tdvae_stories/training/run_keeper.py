@@ -21,7 +21,9 @@ class RunKeeper(Checkpoint):
     """`config` is as the user gave it, and `data_hashes` are of what the run trains on. Both go on record."""
 
     def __init__(self, folder: Path, config: Any, data_hashes: list[str]) -> None:
-        self._folder, self._config, self._data_hashes = folder, config, data_hashes
+        self._folder = folder
+        self._config = config
+        self._data_hashes = data_hashes
         self.saved_step: int | None = None
         """Of the checkpoint in this rank's folder."""
         self.seconds_allowed: float | None = None
@@ -37,7 +39,8 @@ class RunKeeper(Checkpoint):
                 f"the nodes would resume from different steps ({', '.join(sorted(map(str, steps)))}): give them a "
                 f"shared folder, or copy the first node's {self._folder} to the others"
             )
-        start, record = trainer.strategy.broadcast(uuid4().hex), self._folder / "run.json"
+        start = trainer.strategy.broadcast(uuid4().hex)
+        record = self._folder / "run.json"
         if trainer.is_global_zero:
             self._take_folder(start)
         trainer.strategy.barrier()
@@ -47,7 +50,8 @@ class RunKeeper(Checkpoint):
             print(f"Training on {trainer.world_size} x {trainer.strategy.root_device.type}", file=sys.stderr)
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        self._seen_step, self._started = trainer.global_step, time.monotonic()
+        self._seen_step = trainer.global_step
+        self._started = time.monotonic()
         if trainer.received_sigterm:
             self._signal = signal.SIGTERM
         # Lightning's own SIGTERM handler broadcasts at once, amid whatever the ranks are exchanging, and can hang them.
@@ -58,7 +62,8 @@ class RunKeeper(Checkpoint):
     def on_train_batch_end(self, trainer: pl.Trainer, module: Any, loss: Any, batch: Any, index: int) -> None:
         self._batch = batch
         # Only just after the optimiser's step, when no accumulated gradient would be left unsaved.
-        has_stepped, self._seen_step = trainer.global_step > self._seen_step, trainer.global_step
+        has_stepped = trainer.global_step > self._seen_step
+        self._seen_step = trainer.global_step
         if has_stepped and not trainer.is_last_batch:
             is_due = trainer.global_step >= (self.saved_step or 0) + self._config.training.checkpoint_steps
             self._save_or_stop(trainer, is_due or trainer.global_step == trainer.max_steps)
@@ -115,7 +120,8 @@ class RunKeeper(Checkpoint):
                 trainer.strategy.checkpoint_io.save_checkpoint(self._checkpoint, path)
         except OSError as error:
             raise OSError(f"cannot write {path}: {error.strerror or error}. {self._what_is_kept()}") from error
-        self.saved_step, self._checkpoint = trainer.global_step, {}
+        self.saved_step = trainer.global_step
+        self._checkpoint = {}
 
     def _leave(self, trainer: pl.Trainer, number: int) -> NoReturn:
         if trainer.is_global_zero:

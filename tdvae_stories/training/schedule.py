@@ -22,7 +22,8 @@ class Plateau:
 
     def record(self, loss: float) -> None:
         if loss < self.best:
-            self.best, self.epochs_without_gain = loss, 0
+            self.best = loss
+            self.epochs_without_gain = 0
         else:
             self.epochs_without_gain += 1
             self.halvings += 1

@@ -48,7 +48,8 @@ def starting_model(config: Config, whole: WholeModel | None = None) -> tuple[Sto
 
 def _over(saved: ModelConfig, config: Config) -> ModelConfig:
     """The saved settings, with those that the user gave on top."""
-    defaults, merged = asdict(ModelConfig()), asdict(saved)
+    defaults = asdict(ModelConfig())
+    merged = asdict(saved)
     for section, values in asdict(config.model_sections()).items():
         given = {
             name: value
@@ -67,11 +68,13 @@ def _over(saved: ModelConfig, config: Config) -> ModelConfig:
 
 def _continued(saved: StoryModel, config: Config) -> tuple[StoryModel, list[str]]:
     """The new model, and the parts whose weights it took from `saved`."""
-    source, trained = config.training.start_from, config.trained_parts
+    source = config.training.start_from
+    trained = config.trained_parts
     if saved.critic and config.critic.enabled and {"backbone", "encoder", "planner"} & set(trained):
         warnings.warn(f"the critic of {source} is dropped; `tdvae-stories train-critic` makes a new one", stacklevel=2)
         config = replace(config, critic=CriticConfig())
-    model, kept = _with_saved_backbone(saved, config), []
+    model = _with_saved_backbone(saved, config)
+    kept = []
     for part in (*PARTS[1:], "critic"):
         if (layer := getattr(model, part)) is None:
             continue

@@ -30,7 +30,7 @@ def test_a_task_of_ones_own_trains_by_the_command_resumes_and_is_no_part_of_the_
     printed = cli("train", corpus, *settings, "-o", "whole")
     assert float(printed.partition("val/length")[2].split()[0]) < 0.3  # always guessing the mean gets about 0.6
     cli("train", corpus, *settings, "trainer.max_steps=5", "-o", "cut")
-    cli("train", corpus, *settings, "-o", "cut", "--resume")
+    cli("train", corpus, *settings, "trainer.max_steps=-1", "-o", "cut", "--resume")
     whole, cut = (torch.load(f"{name}/last.ckpt")["state_dict"] for name in ("whole", "cut"))
     tiny.assert_same_weights(whole, cut)
     assert "tasks.SentenceLength.head.weight" in whole and StoryModel.from_pretrained("cut/model").score("It rained.")

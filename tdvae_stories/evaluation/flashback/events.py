@@ -34,7 +34,8 @@ def _root_frames(record: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _gold(record: dict[str, Any]) -> tuple[int, list[int], list[int]]:
     """Where the trigger starts, the heads of all numbered arguments, and those of the two lowest."""
-    starts, place = [], 0
+    starts = []
+    place = 0
     for token in record["tokens"]:
         starts.append(place := record["text"].index(token, place))
         place += len(token)
@@ -53,7 +54,9 @@ def _naive(doc: "Doc") -> tuple["Span", "Span", "Span"]:
 
 
 def _scores(items: list[tuple[str, int, list[int], list[int]]], events: Any) -> dict[str, float | None]:
-    triggers, precise, recalled = [], list[bool](), list[bool]()
+    triggers = []
+    precise = list[bool]()
+    recalled = list[bool]()
     for (_, gold, heads, wanted), (trigger, *spans) in zip(items, events, strict=True):
         triggers.append(trigger.start_char == gold)
         arguments = [range(span.start_char, span.end_char) for span in spans if len(span)]

@@ -34,7 +34,8 @@ def bleu_3(stories: Sequence[str], references: Sequence[str]) -> float:
 def rouge_l(stories: Sequence[str], references: Sequence[str]) -> float:
     def f_measure(story: str, reference: str) -> float:
         scores = rouge_score(_cleaned(story), _cleaned(reference), normalizer=str, rouge_keys="rougeL")
-        precision, recall = scores["rougeL_precision"].item(), scores["rougeL_recall"].item()
+        precision = scores["rougeL_precision"].item()
+        recall = scores["rougeL_recall"].item()
         return (1 + _ROUGE_BETA**2) * precision * recall / ((recall + _ROUGE_BETA**2 * precision) or 1)
 
     return 100 * fmean(map(f_measure, stories, references))

@@ -50,7 +50,8 @@ def run_flashback(
         raise ValueError(f"unknown order {min(unknown)!r}; choose from {', '.join(_ORDERS)}")
     references = list(plan_stories(stories, labeller, sentences))
     places = [random.Random(f"{seed} {story.sentences}").randrange(len(story.sentences) - 1) for story in references]
-    writer, figures = _Writer(model, Decoding(**decoding or {}), seed, folder), {}
+    writer = _Writer(model, Decoding(**decoding or {}), seed, folder)
+    figures = {}
     for name in orders:
         asked = [_order(name, story, place) for story, place in zip(references, places, strict=True)]
         written = writer.write(references, asked, _ORDERS[name])
@@ -61,7 +62,8 @@ def run_flashback(
             "Reference perplexity": _reference_perplexity(model, written, references),
             "Event coverage": metrics.event_coverage([s.storyline for s in written], [_text(s, 0) for s in written]),
         }
-    found, others = [story.storyline.order for story in references], references[1:] + references[:1]
+    found = [story.storyline.order for story in references]
+    others = references[1:] + references[:1]
     figures["References"] = _order_figures(references, found, places) | _text_figures(references, others, judge)
     return figures
 
@@ -74,7 +76,9 @@ def _order(name: str, story: PlannedStory, place: int) -> list[str]:
 
 class _Writer:
     def __init__(self, model: FlashbackModel, decoding: Decoding, seed: int, folder: Path | None) -> None:
-        self._model, self._decoding, self._seed = model, decoding, seed
+        self._model = model
+        self._decoding = decoding
+        self._seed = seed
         weights = hashlib.sha256(*weights_file(model.stored_weights(), half=False).values()).hexdigest()
         self._journal = Journal(folder, "flashbacks")
         self._key = [weights, asdict(model.config), asdict(decoding), RULES_VERSION]
@@ -135,7 +139,8 @@ def _text(story: PlannedStory, start: int) -> str:
 
 def _reference_perplexity(model: FlashbackModel, written: list[PlannedStory], references: list[PlannedStory]) -> float:
     """Of each reference's words, given the storyline that was planned for it. The decoder reads the opening."""
-    losses, spelling = [], model.spelling
+    losses = []
+    spelling = model.spelling
     for story, reference in zip(written, references, strict=True):
         request = replace(reference.request, order=story.storyline.order)
         target = spelling.story(reference.sentences, request.order)[: model.story.room]

@@ -37,7 +37,8 @@ def recent_tokens(tokenizer: Tokenizer, story: Sequence[str], room: int) -> Toke
     """The end of the story, in at most `room` tokens. Whole sentences leave, the oldest first."""
     first = max(0, len(story) - room) // _WINDOW_STRIDE * _WINDOW_STRIDE
     sentences = tokenise(tokenizer, story[first:])
-    start, total = 0, sum(map(len, sentences))
+    start = 0
+    total = sum(map(len, sentences))
     while start < len(sentences) - 1 and (total > room or (start % _WINDOW_STRIDE and total > room * 3 // 4)):
         total -= len(sentences[start])
         start += 1

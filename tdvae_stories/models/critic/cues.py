@@ -25,7 +25,8 @@ _MANY = 8  # counts stop here, so that a novel's look like a short story's
 
 def is_speech(classes: Tensor) -> Tensor:
     """The tokens' word classes [T, C] -> [T]: the latest quotation mark opened a speech."""
-    opens, closes = classes[:, WORD_CLASSES.index("quote opens")], classes[:, WORD_CLASSES.index("quote closes")]
+    opens = classes[:, WORD_CLASSES.index("quote opens")]
+    closes = classes[:, WORD_CLASSES.index("quote closes")]
     places = torch.arange(1, len(classes) + 1, device=classes.device)
     return (places * (opens > 0)).cummax(0).values > (places * (closes > 0)).cummax(0).values
 
@@ -59,7 +60,8 @@ def mentions(tokens: Tokens, classes: Tensor) -> tuple[Tensor, Tensor]:
     names = [(start, end) for start, end in words if is_name[start] or (is_capital[start] and end > start + 1)]
 
     def counted(spans: list[tuple[int, int]]) -> Tensor:
-        rows, commonest = torch.zeros(len(tokens), MENTIONS), 0
+        rows = torch.zeros(len(tokens), MENTIONS)
+        commonest = 0
         counts: Counter[object] = Counter()
         latest: dict[tuple[int, ...], int] = {}
         for start, end in spans:
@@ -69,7 +71,8 @@ def mentions(tokens: Tokens, classes: Tensor) -> tuple[Tensor, Tensor]:
             often, alike_often, most = (math.log1p(min(count, _MANY)) for count in (counts[name], alike, commonest))
             rows[start:end] = torch.tensor([1, often, nearness, alike_often, most])
             counts.update({name, name[0], name[-1]})
-            latest[name], commonest = start, max(commonest, counts[name])
+            latest[name] = start
+            commonest = max(commonest, counts[name])
         return rows
 
     return counted(names), counted(names[::-1])
@@ -80,5 +83,6 @@ def usage(classes: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     by_sentence = pool_rows(classes, lengths, "sum")
     padded = torch.nn.functional.pad(by_sentence, (0, 0, _NEAR_SENTENCES, _NEAR_SENTENCES))
     windows = padded.unfold(0, _NEAR_SENTENCES, 1).sum(-1).log1p() / 2
-    before, after = windows[: len(lengths)], windows[-len(lengths) :]
+    before = windows[: len(lengths)]
+    after = windows[-len(lengths) :]
     return before.repeat_interleave(lengths, 0), after.repeat_interleave(lengths, 0)

@@ -93,8 +93,12 @@ class Critic(Float32Buffers):
     def __init__(self, config: CriticConfig, architecture: Any, max_jump: int) -> None:
         super().__init__()
         shape = Shape.of(architecture)
-        depth, width, kinds, word_kinds = shape.layers, config.width, 1 + len(KINDS), 1 + len(WORD_KINDS)
-        self.config, self.layers = config, sorted(set(config.layers or [(depth + 2) // 3, (2 * depth + 2) // 3]))
+        depth = shape.layers
+        width = config.width
+        kinds = 1 + len(KINDS)
+        word_kinds = 1 + len(WORD_KINDS)
+        self.config = config
+        self.layers = sorted(set(config.layers or [(depth + 2) // 3, (2 * depth + 2) // 3]))
         if self.layers[-1] > depth:
             raise ValueError(f"critic.layers has {self.layers[-1]}, but the backbone has {depth} layers")
         self.register_buffer("word_classes", torch.zeros(shape.vocabulary, len(WORD_CLASSES), dtype=torch.bool))
@@ -109,10 +113,12 @@ class Critic(Float32Buffers):
         self.standardise = Standardiser(state_width)
         self.project = nn.Linear(state_width, config.state_width)
         self.token = mlp(config.state_width + _PREDICTIONS + 2 * len(WORD_CLASSES) + 2 + _CONTEXT_CUES, width)
-        self.word_head, self.word_hindsight = mlp(width, word_kinds), mlp(width + 2 * _CONTEXT_CUES, word_kinds)
+        self.word_head = mlp(width, word_kinds)
+        self.word_hindsight = mlp(width + 2 * _CONTEXT_CUES, word_kinds)
         self.vote = nn.Linear(width, kinds)
         self.sentence = mlp(3 * width + word_kinds + 2 * (kinds + _SURPRISES) + 1 + max_jump + SIMILARITIES, width)
-        self.forwards, self.so_far_head = nn.GRU(width, width), mlp(2 * width, kinds)
+        self.forwards = nn.GRU(width, width)
+        self.so_far_head = mlp(2 * width, kinds)
         later = 2 * max_jump + 3 + SIMILARITIES + word_kinds + 2
         self.backwards = nn.GRU(width + kinds + later, width)
         self.head = mlp(3 * width + 3 * kinds + later, kinds)
@@ -127,8 +133,10 @@ class Critic(Float32Buffers):
 
     def describe(self, log_probs: Tensor, tokens: Tensor) -> Tensor:
         """GPT-2's predictions [T, V] -> [T, P]: loss, entropy, rank, the best token's loss, and each word class's."""
-        probs, came = log_probs.exp(), log_probs.gather(1, tokens[:, None])
-        entropy, rank = -torch.linalg.vecdot(probs, log_probs)[:, None], (log_probs > came).sum(1, keepdim=True)
+        probs = log_probs.exp()
+        came = log_probs.gather(1, tokens[:, None])
+        entropy = -torch.linalg.vecdot(probs, log_probs)[:, None]
+        rank = (log_probs > came).sum(1, keepdim=True)
         classes = float32_product(probs, self.word_classes).clamp(min=1e-7).log()
         return torch.cat(Predictions(-came, entropy, rank.log1p(), -log_probs.amax(1, keepdim=True), -classes), 1) / 4
 
@@ -142,9 +150,12 @@ class Critic(Float32Buffers):
 
         `earlier` and `later` are the planner's inputs [S, ...]: from the story up to each sentence, and from all.
         """
-        classes, ids = self.word_classes[reading.tokens].float(), reading.tokens.tolist()  # [T, C]
+        classes = self.word_classes[reading.tokens].float()  # [T, C]
+        ids = reading.tokens.tolist()
         speech = is_speech(classes)[:, None]
-        narration, seen, to_come = classes * ~speech, echoes(ids), echoes(ids[::-1]).flip(0)
+        narration = classes * ~speech
+        seen = echoes(ids)
+        to_come = echoes(ids[::-1]).flip(0)
         before, after = (
             cast_for(self, torch.cat([cue.to(classes) for cue in cues], 1))
             for cues in zip((seen, to_come), mentions(ids, classes), usage(narration, lengths), strict=True)
@@ -153,7 +164,8 @@ class Critic(Float32Buffers):
         surprise_at_class = (class_losses * classes).amax(1, keepdim=True)
         cues = [reading.predictions, classes, narration, speech, surprise_at_class, before]
         tokens = self.token(cast_for(self, torch.cat([reading.states, *cues], 1)))  # [T, H]
-        words_so_far, votes = self.word_head(tokens), self.vote(tokens)
+        words_so_far = self.word_head(tokens)
+        votes = self.vote(tokens)
         words = words_so_far + self.word_hindsight(torch.cat([tokens, before, after], 1))
 
         def pooled(values: Tensor, reduce: str) -> Tensor:
@@ -162,7 +174,8 @@ class Critic(Float32Buffers):
         def worst(word_logits: Tensor) -> Tensor:
             return pooled(word_logits.log_softmax(1), "max") / 4
 
-        firsts, root_length = lengths.cumsum(0) - lengths, lengths[:, None].sqrt()
+        firsts = lengths.cumsum(0) - lengths
+        root_length = lengths[:, None].sqrt()
         tally, mean_loss, mean_entropy = (pooled(part, "mean") for part in ((votes - votes[:, :1]) / 4, loss, entropy))
         # A sampled sentence is just as surprising as GPT-2 expects, and has no rare token.
         surprises = torch.cat(

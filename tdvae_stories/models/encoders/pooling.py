@@ -52,7 +52,8 @@ class LinearPooling(nn.Module):
 
     def __init__(self, config: EncoderConfig, state_width: int) -> None:
         super().__init__()
-        self.standardise, self.dropout = Standardiser(3 * state_width), nn.Dropout(config.shortcut_dropout)
+        self.standardise = Standardiser(3 * state_width)
+        self.dropout = nn.Dropout(config.shortcut_dropout)
         self.project = nn.Linear(3 * state_width, 2 * config.output_width, bias=False)
         nn.init.normal_(self.project.weight, std=4 / (3 * state_width) ** 0.5)
         with torch.no_grad():  # f and g start alike, so that like sentences are neighbours from the first step

@@ -34,12 +34,15 @@ class PretrainedStates(nn.Module):
     def __init__(self, config: EncoderConfig, backbone: Backbone) -> None:
         super().__init__()
         assert config.source is not None
-        name, revision, self._settings = config.source, config.source_revision, backbone.config
+        name = config.source
+        revision = config.source_revision
+        self._settings = backbone.config
         layers = backbone.hub.load_architecture(name, revision).num_hidden_layers
         if (kept := layers if config.source_layer is None else config.source_layer) > layers:
             raise ValueError(f"encoder.source_layer is {kept}, but {name} has {layers} layers")
         self.model = backbone.hub.load_model(name, "AutoModel", revision, num_hidden_layers=kept).requires_grad_(False)
-        self._tokenizer, self._copy = backbone.hub.load_tokenizer(name, revision), InferenceCopy()
+        self._tokenizer = backbone.hub.load_tokenizer(name, revision)
+        self._copy = InferenceCopy()
         self.width: int = self.model.config.hidden_size
         config.source_revision = revision or backbone.hub.revision_of(name)
 
@@ -48,7 +51,8 @@ class PretrainedStates(nn.Module):
 
     @torch.no_grad()
     def forward(self, sentences: Sequence[str]) -> list[Tensor]:
-        precision, device = self._settings.precision, self.model.device
+        precision = self._settings.precision
+        device = self.model.device
         model = self.model if precision == "float32" else self._copy.of(self.model, precision)
         clipped = self._tokens(sentences)
         states: dict[int, Tensor] = {}

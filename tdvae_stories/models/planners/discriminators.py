@@ -68,7 +68,8 @@ class TransformerPlanner(Discriminator):
 class _CausalLayer(nn.Module):
     def __init__(self, config: PlannerConfig) -> None:
         super().__init__()
-        width, self.window = config.width, config.attention_window
+        width = config.width
+        self.window = config.attention_window
         self.norm = nn.LayerNorm(width)
         self.attention = nn.MultiheadAttention(width, config.heads, batch_first=True)
         self.feedforward = nn.Sequential(

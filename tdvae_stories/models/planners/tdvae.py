@@ -43,7 +43,8 @@ class TDVAE(Planner):
         super().__init__(config, vector_width)
         self.max_jump = config.max_jump
         self.reader = RecurrentReader(config, vector_width)
-        belief_width, latent_width = self.reader.belief_width, config.stochastic_layers * config.latent_width
+        belief_width = self.reader.belief_width
+        latent_width = config.stochastic_layers * config.latent_width
 
         def layered(condition_width: int) -> LayeredGaussian:
             return LayeredGaussian(

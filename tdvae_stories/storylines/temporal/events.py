@@ -30,7 +30,8 @@ def extract_events(text: Text) -> list[Event]:
 
 def event_spans(doc: "Doc") -> tuple["Span", "Span", "Span"]:
     root = doc[:].root
-    subject, complement = _child(root, _SUBJECTS), _child(root, _OBJECTS)
+    subject = _child(root, _SUBJECTS)
+    complement = _child(root, _OBJECTS)
     if complement is not None and complement.dep_ in ("prep", "agent"):
         return doc[root.i : root.i + 1], _phrase(doc, subject), _phrase(doc, complement, _child(complement, ["pobj"]))
     return doc[root.i : root.i + 1], _phrase(doc, subject), _phrase(doc, complement)
@@ -55,8 +56,10 @@ def _phrase(doc: "Doc", top: "Token | None", head: "Token | None" = None) -> "Sp
     if top is None:
         return doc[:0]
     head = top if head is None else head
-    start, end = top.left_edge.i, top.right_edge.i + 1
+    start = top.left_edge.i
+    end = top.right_edge.i + 1
     if end - start > _LONGEST_ARGUMENT:
-        start, end = max(start, head.i - _WORDS_BEFORE_HEAD - (head is not top)), head.i + 1
+        start = max(start, head.i - _WORDS_BEFORE_HEAD - (head is not top))
+        end = head.i + 1
     kept = [token.i for token in doc[start:end] if not token.is_punct]
     return doc[kept[0] : kept[-1] + 1] if kept else doc[:0]

@@ -67,7 +67,8 @@ def _add(record: dict[str, Any], texts: dict[str, LabelledPassage], stories: dic
     if "s1" in record:
         stories[str(record["passageid"])].append((as_sentences([record["s1"], record["s2"]]), label))
         return
-    text, pair = str(record["text"]), (int(record["e1"]["start"]), int(record["e2"]["start"]))
+    text = str(record["text"])
+    pair = (int(record["e1"]["start"]), int(record["e2"]["start"]))
     if not all(0 <= start < len(text) for start in pair):
         raise ValueError("an event starts outside the text")
     for event, start in zip((record["e1"], record["e2"]), pair, strict=True):

@@ -84,7 +84,8 @@ class TemporalLabeller(AdaptedModel):
     def forward(self, passages: Sequence[Passage]) -> Tensor:
         """[pairs, labels]. A passage is read once, however many pairs it has."""
         encodings = self.tokenizer([passage.text for passage in passages], truncation=True, max_length=_WINDOW)
-        tokens, triggers = encodings["input_ids"], {}
+        tokens = encodings["input_ids"]
+        triggers = {}
         for group in length_groups([len(row) for row in tokens], self.device):
             states = self.encoder(**encoder_inputs([tokens[index] for index in group], self.device)).last_hidden_state
             for index, row in zip(group, states, strict=True):

@@ -35,7 +35,9 @@ class ExampleMaker:
     """`forgers` write the incoherent sentences, beside the model's own GPT-2. `clean_share` of stories get no fault."""
 
     def __init__(self, model: Stack, forgers: list[str], clean_share: float, seed: int) -> None:
-        self._model, self._clean_share, self._seed = model, clean_share, seed
+        self._model = model
+        self._clean_share = clean_share
+        self._seed = seed
         self._forgers = [ModelForger(name, str(model.device), model.config.backbone.precision) for name in forgers]
 
     def __call__(self, stories: list[list[str]]) -> list[dict[str, Tensor]]:
@@ -62,7 +64,8 @@ class ExampleMaker:
         return forge(own, context, seed, temperature=rng.choice(_TEMPERATURES))
 
     def _read(self, lines: list[Line]) -> dict[str, Tensor]:
-        backbone, texts = self._model.backbone, [line.text for line in lines]
+        backbone = self._model.backbone
+        texts = [line.text for line in lines]
         tokens = sentence_tokens(backbone, texts)
         reading = Reading.joined(list(read_in_windows(backbone, list(chain.from_iterable(tokens)), self._model.critic)))
         word_labels = [label for line, row in zip(lines, tokens, strict=True) for label in self._word_labels(line, row)]

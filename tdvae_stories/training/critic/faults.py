@@ -53,8 +53,12 @@ class Planter:
     def __init__(
         self, story: list[Parsed], others: Sequence[list[Parsed]], rng: random.Random, forge: Forger | None
     ) -> None:
-        self._story, self._others, self._rng, self._forge = story, others, rng, forge
-        self._texts, self._names = [sentence.text for sentence in story], grammar.character_names(story)
+        self._story = story
+        self._others = others
+        self._rng = rng
+        self._forge = forge
+        self._texts = [sentence.text for sentence in story]
+        self._names = grammar.character_names(story)
 
     def plant(self, kinds: Sequence[str]) -> list[Line]:
         """One fault for each entry of `kinds`, where the story has a place for it."""
@@ -69,7 +73,8 @@ class Planter:
         known = set(re.findall(r"\w+", " ".join(self._texts[:at]))).intersection(self._names)
         if not (mentions := [word for word in self._story[at].doc if word.text in known]):
             return {}
-        word, draw = self._rng.choice(mentions), self._rng.random()
+        word = self._rng.choice(mentions)
+        draw = self._rng.random()
         if draw < 0.15:
             names = [word.text.replace(old, new, 1) for old, new in _SPELLINGS]
         elif draw < 0.5 and len(self._names) > 1:
@@ -87,10 +92,8 @@ class Planter:
         return self._reworded(at, "gender", grammar.in_person(self._story[at].doc, {old: new}) if is_known else {})
 
     def _tense(self, at: int) -> Edit:
-        tense, near = (
-            self._story[at].tense,
-            Counter(sentence.tense for sentence in self._story[max(0, at - 5) : at + 4]),
-        )
+        tense = self._story[at].tense
+        near = Counter(sentence.tense for sentence in self._story[max(0, at - 5) : at + 4])
         other = "present" if tense == "past" else "past"
         is_settled = tense and near[tense] > 1 + 2 * near[other]
         return self._reworded(at, "tense", grammar.in_tense(self._story[at], other) if is_settled else {})
@@ -122,7 +125,8 @@ class Planter:
         return {at: [Line(text, "intruder"), *[Line(self._texts[at])] * self._rng.randrange(2)]}
 
     def _order(self, at: int) -> Edit:
-        other, length = self._rng.choice(self._free), self._rng.choice([0, 0, 0, 0, 1, 3])
+        other = self._rng.choice(self._free)
+        length = self._rng.choice([0, 0, 0, 0, 1, 3])
         run = range(at, at + length)
         if self._texts[at] == self._texts[other] or other in (*run, run.stop) or not set(run) <= set(self._free):
             return {}
@@ -159,7 +163,8 @@ class Planter:
 
 def retold(story: list[Parsed], rng: random.Random) -> list[str]:
     """The whole story in another tense, gender or person. It is no fault, so a rewriting's slips are no clue."""
-    way, tenses = rng.choice(["tense", "gender", "viewpoint"]), Counter(sentence.tense for sentence in story)
+    way = rng.choice(["tense", "gender", "viewpoint"])
+    tenses = Counter(sentence.tense for sentence in story)
 
     def changes(sentence: Parsed) -> grammar.Changes:
         if way == "tense":

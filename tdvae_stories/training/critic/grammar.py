@@ -55,7 +55,8 @@ class Parsed:
 
 
 def parse_story(sentences: Sequence[str]) -> list[Parsed]:
-    story, is_speech = [], False
+    story = []
+    is_speech = False
     for text, doc in zip(sentences, parse(sentences), strict=True):
         narration = []
         for word in doc:
@@ -119,7 +120,8 @@ def negated(sentence: Parsed) -> Changes:
 
 
 def _conjugated(verb: Token, tense: str, person: str) -> str:
-    lemma, is_singular = _lemma(verb), person in ("he", "she")
+    lemma = _lemma(verb)
+    is_singular = person in ("he", "she")
     if verb.text.startswith("'"):
         is_perfect = verb.lower_ in ("'d", "'ve") or (verb.dep_ == "aux" and verb.head.tag_ == "VBN")
         if tense == "past":

@@ -54,7 +54,8 @@ class FlashbackDataModule(ExampleDataModule):
             words = accumulate(len(sentence.split()) for sentence in whole.sentences)
             if (count := sum(total <= self.config.data.max_words for total in words)) < 2:
                 continue
-            story, is_empty = whole.first(count), False
+            story = whole.first(count)
+            is_empty = False
             yield {
                 "record": json.dumps(story.to_record()),
                 "length": len(story.request.text) + sum(map(len, story.sentences)),

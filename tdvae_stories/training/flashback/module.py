@@ -51,7 +51,9 @@ class FlashbackModule(LossModule):
         return {} if self.config.model.tuning == "full" else super().borrowed_weights()
 
     def loss_terms(self, batch: Examples) -> dict[str, Tensor]:
-        training, spelling, terms = self.config.training, self.model.spelling, {}
+        training = self.config.training
+        spelling = self.model.spelling
+        terms = {}
         stories = [self._fitted(story) for story in batch.items]
         requests = [story.request for story in stories]
         gold = [spelling.storyline(story.storyline) for story in stories]
@@ -92,7 +94,8 @@ class FlashbackModule(LossModule):
 
     def _fitted(self, story: PlannedStory) -> PlannedStory:
         """Without the last sentences, if BART's window cannot hold them."""
-        spelling, room = self.model.spelling, self.model.story.room
+        spelling = self.model.spelling
+        room = self.model.story.room
         for count in range(min(len(story.sentences), self.model.most_events(story.request)), 1, -1):
             part = story.first(count)
             source = spelling.source(part.request, spelling.storyline(part.storyline))
