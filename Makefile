@@ -32,7 +32,7 @@ CLASSICS = $(DATA)/classics/standard_ebooks.jsonl.gz
 REPORTING_SETS = $(DATA)/writingprompts/valid.wp_target,$(DATA)/rocstories/cloze_val_2016.csv
 
 # $(call stage,configs' folder,name,earlier stage,corpora). The next stage starts from the 16-bit weights that will ship.
-stage = $(BIN)/tdvae-stories train --resume --config configs/$(1)/$(2).yaml --output $(RUNS)/$(2) $(4) \
+stage = $(BIN)/tdvae-stories train --resume --config $(1)/$(2) --output $(RUNS)/$(2) $(4) \
 	"data.exclude=[$(REPORTING_SETS)]" $(if $(3),training.start_from=$(RUNS)/$(3)/half) \
 	&& $(BIN)/tdvae-stories export --half $(RUNS)/$(2)/last.ckpt $(RUNS)/$(2)/half
 # $(call bundle,stage,name,options of the bundling,options of the calibration)
@@ -80,7 +80,7 @@ $(FLASHBACK_RUNS)/prompts.jsonl: | $(FLASHBACK_RUNS)/labeller-half
 	$(storylines) $(REDDIT) --stories 400 --sentences 8
 
 flashbacks: $(STORYLINES)
-	$(BIN)/tdvae-stories train-flashback --resume --config configs/flashback/bundled.yaml \
+	$(BIN)/tdvae-stories train-flashback --resume --config flashback/bundled \
 		--output $(FLASHBACK_RUNS)/writer $(STORYLINES)
 	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/labeller/last.ckpt tdvae_stories/pretrained/labeller
 	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/writer/last.ckpt tdvae_stories/pretrained/flashback

@@ -8,7 +8,7 @@ STEPS = [
     # A story's own text comes by --text.
     (r"\*command\.split\(\), text\]", '*command.split(), "--text", text]'),
     # The search no longer has the settings `critic` and `cohesion`.
-    (r'"(critic|cohesion)": \d+, |--(critic|cohesion) 1 ', ""),
+    (r'"(critic|cohesion)": \d+, |--(critic|cohesion) 1 |:critic=0', ""),
 ]
 
 
