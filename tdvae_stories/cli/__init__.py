@@ -44,7 +44,7 @@ _EXTRAS = {"lemminflect": "critic", "nltk": "metrics", "sklearn": "metrics", "st
 
 
 def main() -> None:
-    """Every mistake of a user's ends here, as one line."""
+    """Run the command, and report any mistake of the user's as one line."""
     warnings.formatwarning = lambda message, *_, **__: _line("warning", message) + "\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # a pipe on Windows is cp1252

@@ -74,7 +74,7 @@ def coherence(
     stories: Stories = 400,
     folder: Folder = Path("runs/coherence"),
 ) -> None:
-    """Swap, mutation, block shuffle, next, ahead and gap of 10, copy rate and Story Cloze."""
+    """Measure coherence: swap, mutation, block shuffle, next, ahead and gap of 10, copy rate and Story Cloze."""
     from tdvae_stories.evaluation import run_coherence
     from tdvae_stories.generation.forger import ModelForger
 
@@ -112,7 +112,7 @@ def generation(
 
 
 def memory(sample: SampleOptions, model: ModelOptions, table: TableOptions, stories: Stories = 50) -> None:
-    """The language model's loss on a sentence, given its own vector, the predicted one, another sentence's, or none."""
+    """Measure the language model's loss on a sentence, given its own vector, the predicted one, another's, or none."""
     from tdvae_stories.evaluation.conditioning import run_conditioning
 
     table.show(run_conditioning(sample.draw(stories, model), model.load(), sample.seed))
@@ -130,7 +130,7 @@ def findings(
     stories: Stories = 200,
     folder: Folder = Path("runs/findings"),
 ) -> None:
-    """The share of faults that `score` flags, by kind, and of clean sentences."""
+    """Measure the share of faults that `score` flags, by kind, and the share of clean sentences."""
     from tdvae_stories.evaluation.findings import planted_cases, run_findings, written_cases
 
     cases = (
@@ -148,7 +148,7 @@ def ratings(
     scorers: Scorers = "critic,critic-blind,tdvae,loss,length,position",
     folder: Folder = Path("runs/ratings"),
 ) -> None:
-    """How well `coherence` agrees with people's ratings, and `misfit` with their flags."""
+    """Measure how well `coherence` agrees with people's ratings, and `misfit` with their flags."""
     from tdvae_stories.evaluation.ratings import run_ratings
     from tdvae_stories.text.formats.ratings import read_ratings
 
@@ -162,7 +162,7 @@ def senteval(
     minilm: Annotated[bool, Option("--minilm", help="Add a row for all-MiniLM-L6-v2.")] = False,
     seed: int = 0,
 ) -> None:
-    """Linear probes on the model's sentence vectors, and on the language model's mean word embeddings."""
+    """Fit linear probes on the model's sentence vectors, and on the language model's mean word embeddings."""
     from tdvae_stories.evaluation import controls, run_senteval
     from tdvae_stories.evaluation.results import Tables
     from tdvae_stories.text.sentences import as_sentences

@@ -1,4 +1,4 @@
-"""`calibrate`."""
+"""The `calibrate` command."""
 
 from pathlib import Path
 from typing import Annotated

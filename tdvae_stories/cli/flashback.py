@@ -1,4 +1,4 @@
-"""`flashback`, `order` and `storylines`."""
+"""The `flashback`, `order` and `storylines` commands."""
 
 from dataclasses import dataclass
 from itertools import islice

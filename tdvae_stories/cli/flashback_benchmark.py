@@ -59,7 +59,7 @@ def labeller(
     labellers: LabellerOptions,
     json: Json = False,
 ) -> None:
-    """The temporal labeller against people's labels, beside trivial rules."""
+    """Measure the temporal labeller against people's labels, beside trivial rules."""
     from tdvae_stories.evaluation.flashback.labeller import run_labeller
 
     print_figures(run_labeller(files, labellers.load()), 1, json)
@@ -68,7 +68,7 @@ def labeller(
 def events(
     file: Annotated[Path, Argument(help="Sentences with PropBank frames, as JSON Lines.")], json: Json = False
 ) -> None:
-    """The event extractor's triggers and arguments against PropBank's."""
+    """Measure the event extractor's triggers and arguments against PropBank's."""
     from tdvae_stories.evaluation.flashback.events import run_events
 
     print_figures(run_events(file), 1, json)

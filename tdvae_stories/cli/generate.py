@@ -1,4 +1,4 @@
-"""`generate`."""
+"""The `generate` command."""
 
 from dataclasses import asdict, field, fields, make_dataclass
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""`score`."""
+"""The `score` command."""
 
 import sys
 from dataclasses import asdict

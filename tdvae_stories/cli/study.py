@@ -1,4 +1,4 @@
-"""`study`: export stories for people to rank, and analyse what they said."""
+"""The `study` commands, which export stories for people to rank, and analyse their answers."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,7 +47,7 @@ def export(
 
 
 def _texts(corpus: Path, encoding: str) -> list[str]:
-    """Leaving out an empty story would pair the later ones wrongly."""
+    """Read the corpus's texts. An empty story is an error, since leaving it out would pair later ones wrongly."""
     from tdvae_stories.text.formats.readers import stories_by_file
 
     texts = []

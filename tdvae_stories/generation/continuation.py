@@ -36,7 +36,7 @@ class Continuation:
         return " ".join(self.sentences)
 
     def to_html(self) -> str:
-        """One self-contained page."""
+        """Return a self-contained HTML page."""
         return whole_page("A continuation", self._repr_html_())
 
     def _repr_html_(self) -> str:

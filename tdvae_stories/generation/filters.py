@@ -18,7 +18,7 @@ _DEBRIS = re.compile(
 
 
 def is_settled(raw: str) -> bool:
-    """Whether more text could no longer change the first sentence. That takes a look at what follows it."""
+    """Return whether more text could no longer change the first sentence, which takes a look at what follows it."""
     if not _MAY_HAVE_ENDED.search(raw.lstrip()):
         return False
     sentences = split_sentences(raw)
@@ -31,7 +31,7 @@ def is_settled(raw: str) -> bool:
 
 
 def first_sentence(raw: str) -> str | None:
-    """The first sentence, if it is whole and is story."""
+    """Return the first sentence, or None if it is unfinished or is not story."""
     sentences = split_sentences(raw.lstrip().partition("\n")[0])
     if sentences and _ENDING.search(sentences[0]) and is_story(sentences[0]):
         return sentences[0]
@@ -39,7 +39,7 @@ def first_sentence(raw: str) -> str | None:
 
 
 def closed(sentence: str) -> str:
-    """With a full stop if it has no ending. A model would otherwise go on with it, and never start a new one."""
+    """Add a full stop if the sentence has no ending. A model would otherwise go on with it, and start no new one."""
     return sentence if _ENDING.search(sentence) else sentence.rstrip(",;: ") + "."
 
 

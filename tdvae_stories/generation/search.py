@@ -21,7 +21,7 @@ _FLASHBACK_OPENINGS = 4
 
 @dataclass(frozen=True)
 class Gap:
-    """`length` sentences are wanted between `before` and `after`. Continuing a story is a gap with nothing after it."""
+    """A place for `length` sentences between `before` and `after`. To continue a story, `after` is empty."""
 
     before: list[str]
     length: int
@@ -29,7 +29,7 @@ class Gap:
     premise: list[str] = field(default_factory=list)
     """What the story is about. It is no part of the text."""
     flashback: bool = False
-    """The gap's first sentence goes back to an earlier time."""
+    """Whether the gap's first sentence goes back to an earlier time."""
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,9 @@ class Search(Settings):
     mode: Literal["sample", "rerank", "condition", "both"] = "rerank"
     """The planner takes no part, reranks the candidates, conditions the language model, or does both."""
     beam: Count = 1
-    """The paths that are kept at each step."""
+    """The number of paths that are kept at each step."""
     candidates: Count = 8
-    """The sentences that are sampled at each step, shared out among the paths."""
+    """The number of sentences that are sampled at each step, shared out among the paths."""
     plan_strength: Weight = 1.0
     """Conditioning scales the expected vector by this."""
 

@@ -21,7 +21,7 @@ from tdvae_stories.scoring.critic_inputs import sentence_tokens
 from tdvae_stories.text.words import ngrams, words
 
 RECENT = 75
-"""The sentences that a candidate should not repeat."""
+"""The number of recent sentences that a candidate should not repeat."""
 _PARAPHRASE_COSINE = 0.8
 _PARAPHRASE_PENALTY = 40.0
 _COPY_PENALTY = 20.0
@@ -39,14 +39,14 @@ class StorySoFar:
     recent: Tensor
     """The latest sentences' vectors [S, E]."""
     belief: Any
-    """[1, H], after the last sentence."""
+    """The planner's belief [1, H] after the last sentence."""
     state: Any
     predictions: Tensor
-    """[S, J, E], made after each of the last J sentences."""
+    """The predictions [S, J, E] that were made after each of the last J sentences."""
 
     @property
     def expected(self) -> Tensor:
-        """[J, E]: the next sentence as it was predicted 1, 2... sentences before it."""
+        """The next sentence's vector [J, E], as it was predicted 1, 2... sentences before it."""
         return self.predictions.flip(0).diagonal().T
 
 
@@ -63,11 +63,11 @@ class Candidates:
     """The first sentences after the gap."""
     after_vectors: Tensor
     to_go: int
-    """So many more sentences will come before `after`."""
+    """The number of sentences that will still come between the candidate and `after`."""
 
     @cached_property
     def log_probs(self) -> Tensor:
-        """[N, 2]: the language model's log-probability of each candidate, and of the words that follow it."""
+        """The language model's log-probabilities [N, 2] of each candidate, and of the words that follow it."""
         backbone = self.model.backbone
         third = reading_window(backbone) // 3
         room = min(third, _CONTEXT_TOKENS)

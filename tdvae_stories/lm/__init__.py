@@ -1,1 +1,1 @@
-"""The one package that knows a causal language model: its layers, attention, cache, sampler and number types."""
+"""The one package that knows a causal language model: its layers, attention, cache, sampler and dtypes."""

@@ -1,4 +1,4 @@
-"""The architectures that can stand under the stack, and the few places in which they differ."""
+"""The architectures that can be the backbone, and the few places in which they differ."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -18,7 +18,7 @@ HOOKED_ATTENTION = "tdvae_stories"
 _OPTIONS_NOT_HANDLED = ("softcap", "s_aux", "sinks", "alibi", "position_bias")  # a short trial might not show these
 
 Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
-"""(layer, queries, keys, values, scale) -> mixed values. Tensors are [N, A, T, D]."""
+"""A function from (layer, queries, keys, values, scale) to the attention output. Tensors are [N, A, T, D]."""
 
 KeysValues = list[tuple[Tensor, Tensor]]
 """Each layer's keys and values, [N, A, T, D]."""
@@ -34,7 +34,7 @@ def mix(query: Tensor, keys: Tensor, values: Tensor, scale: float, visible: Tens
 def sentences_alone(lengths: Sequence[int]) -> Attend:
     """Attend within one row that holds a start token and then sentences: each sees only the start and itself.
 
-    Nothing is padded, so no work is wasted, and a sentence's states do not depend on its company.
+    Nothing is padded, so no work is wasted, and a sentence's states do not depend on the others in the row.
     """
     runs = [(length, len(list(equal))) for length, equal in groupby(lengths)]
     sizes = [1, *(length * count for length, count in runs)]

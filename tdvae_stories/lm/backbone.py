@@ -38,17 +38,17 @@ class BackboneConfig(Settings):
     sentence_tokens: Annotated[int, Field(ge=8)] = 64
     """The encoder reads at most this many tokens of a sentence: its start, and its last few."""
     lora_rank: PositiveInt = 8
-    """The rank of the adapters."""
+    """The rank of the LoRA adapters."""
     activation_checkpointing: bool = False
     """Recompute activations in the backward pass, to save memory."""
     lora_skips: NonNegativeInt = 0
-    """So many of the lowest layers get no LoRA. If that is `layer` or more, the encoder's inputs never change."""
+    """The number of lowest layers that get no LoRA. If it is `layer` or more, the encoder's inputs never change."""
     dropout: Dropout | None = None
-    """The rate while fine-tuning. null keeps the base model's."""
+    """The dropout rate while fine-tuning. null keeps the base model's."""
     hints: bool = False
     """Fine-tuning also shows premises, and the text after a gap. Generation then shows them in the same way."""
     precision: Precision = "float32"
-    """The number type of the linear layers on a CPU, wherever no gradient is needed."""
+    """The dtype of the linear layers on a CPU, wherever no gradient is needed."""
     revision: str | None = None
     """The base model's commit, or a hash of its folder. It is filled in at the first load, and checked from then on."""
 
@@ -104,12 +104,12 @@ class Backbone(Float32Buffers):
 
     @property
     def reading_lm(self) -> BaseModel:
-        """The model to read long runs of tokens with. In float32, packing would not repay its memory."""
+        """The model for long forward passes. In float32 it is `lm`, since packing would not repay its memory."""
         return self.lm if self.precision == "float32" else self.packed_lm
 
     @property
     def precision(self) -> str:
-        """What `config.precision` comes to on this device."""
+        """The precision that is really used on this device, which is float32 if `config.precision` has no kernel."""
         return available_precision(self.config.precision) if self.placement.is_cpu else "float32"
 
     @property
@@ -126,7 +126,7 @@ class Backbone(Float32Buffers):
         return super().train(mode and any(weight.requires_grad for weight in self.parameters()))
 
     def described(self) -> WholeModel:
-        """Return all but the weights, as plain values."""
+        """Return the model's config and tokenizer, as plain values."""
         special = {name: getattr(self.tokenizer, name) for name in ("bos_token", "eos_token")}
         config = self.lm.config.to_diff_dict()
         return {"config": config, "special_tokens": special, "tokenizer": self.tokenizer.backend_tokenizer.to_str()}
@@ -150,7 +150,7 @@ class Backbone(Float32Buffers):
 
     @torch.no_grad()  # story losses do not train the language model
     def states(self, sentences: Sequence[str], layer: int | None) -> list[Tensor]:
-        """Return the token states [T, H] of each sentence, read alone, after so many layers or with None after all."""
+        """Return the token states [T, H] of each sentence, read alone, after `layer` layers. None means all layers."""
         lm = self.reading_lm
         limit = min(self.config.sentence_tokens, self.room)
         clipped = [clip(tokens, limit) for tokens in tokenise(self.tokenizer, sentences)]

@@ -16,7 +16,7 @@ from tdvae_stories.lm.tokens import encode_texts
 from tdvae_stories.storage.hub import Tokenizer
 
 LEAD_IN_SENTENCES = 2
-"""So many sentences stand between the hint of what comes later and the gap."""
+"""The number of sentences between the "Later" hint and the gap."""
 
 _LONGEST_PREMISE = 64  # tokens
 _LONGEST_LATER = 32

@@ -1,4 +1,4 @@
-"""A twin of a base model that shares its weights and runs its linear layers faster, for inference alone."""
+"""A copy of a base model that shares its weights and runs its linear layers faster, for inference only."""
 
 import copy
 from itertools import chain
@@ -13,11 +13,11 @@ from tdvae_stories.lm.packed_linear import Product, available_precision, pack, p
 from tdvae_stories.storage.hub import LOADING, BaseModel
 
 SharedLayers = dict[int, "PackedLinear"]
-"""For adapters over one base model: its layers by their weight's id. They are packed once, and LoRA is not merged."""
+"""Packed layers by their weight's id, which several adapters over one base model share. LoRA is then not merged."""
 
 
 class InferenceCopy:
-    """Keeps the twin of the latest model that it was asked for."""
+    """A cache of the inference copy of the latest model that was asked for."""
 
     def __init__(self, shared: SharedLayers | None = None) -> None:
         self._shared = shared
@@ -39,7 +39,10 @@ class InferenceCopy:
 def inference_copy(
     model: BaseModel, precision: str | None = "float32", shared: SharedLayers | None = None
 ) -> BaseModel:
-    """The same function as `model` in eval mode, up to `precision`. Off the CPU, or with None, nothing is packed."""
+    """Return a copy that computes what `model` does in eval mode, up to `precision`.
+
+    The copy shares the weights. Off the CPU, or if `precision` is None, no weight is packed.
+    """
     twin = copy.deepcopy(model, {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}).eval()
     fuse_activations(twin)
     if precision and model.device.type == "cpu" and model.dtype != torch.float64:
@@ -50,14 +53,14 @@ def inference_copy(
 
 
 def fuse_activations(model: nn.Module) -> None:
-    """GPT-2's activation by the same formula in one pass, not eight."""
+    """Replace GPT-2's GELU with torch's, which computes the same formula in one pass instead of eight."""
     for name, module in list(model.named_modules()):
         if isinstance(module, NewGELUActivation):
             model.set_submodule(name, nn.GELU(approximate="tanh"))
 
 
 class PackedLinear(nn.Module):
-    """Stands in for a linear layer, LoRA included. It packs the weights at first use, and again after they change."""
+    """A stand-in for a linear layer, LoRA included. It packs the weights at first use, and again after they change."""
 
     def __init__(self, layer: Any, precision: str, gives_logits: bool) -> None:
         super().__init__()
@@ -82,7 +85,7 @@ class PackedLinear(nn.Module):
         return outputs if self._gives_logits else outputs.to(inputs.dtype)
 
     def pack_for_good(self) -> None:
-        """Pack now, and stop watching the weights."""
+        """Pack the weights now, and stop checking them for changes."""
         self._product = self._packed()
         self._sources = []
         self._packed_from = []

@@ -23,14 +23,14 @@ class KVCache:
 
 
 def prefill(model: BaseModel, tokens: Tokens, known: Iterable[KVCache] = ()) -> KVCache:
-    """Read `tokens`, less the longest start that they share with a `known` context. The attention must be hooked."""
+    """Run the model on `tokens`, reusing the longest prefix that a `known` cache holds. Attention must be hooked."""
     matches = ((_common_length(tokens[:-1], context.tokens), context.layers) for context in known)
     start, layers = max(matches, key=lambda match: match[0], default=(0, []))
     return _extend(model, tokens, start, [(keys[:, :, :start], values[:, :, :start]) for keys, values in layers])
 
 
 def with_memory(model: BaseModel, context: KVCache, memory: KeysValues) -> KVCache:
-    """Add the memory's slot. The last token is read again, so that the first new token already depends on it."""
+    """Add the memory's key and value. The last token is read again, so that the first new token depends on them."""
     past = [
         (torch.cat([keys[:, :, :-1], slot_key], 2), torch.cat([values[:, :, :-1], slot_value], 2))
         for (keys, values), (slot_key, slot_value) in zip(context.layers, memory, strict=True)
@@ -83,7 +83,7 @@ class DecodeBatch:
         return logits
 
     def keep(self, rows: list[int]) -> None:
-        """Drop all other rows."""
+        """Keep these rows, and drop all others."""
         groups = self._groups()
         kept = Counter(groups[row] for row in rows)
         self.counts = [kept[group] for group in range(len(self.counts))]
@@ -105,7 +105,7 @@ class DecodeBatch:
 
 
 def _attend(query: Tensor, keys: Tensor, values: Tensor, row_keys: Tensor, row_values: Tensor) -> Tensor:
-    """One softmax over the context [1, A, T, D] and each row's own tokens [N, A, T, D]."""
+    """Attend, with one softmax, over the shared context [1, A, T, D] and each row's own tokens [N, A, T, D]."""
     # g: the query heads that share one key head.
     query = rearrange(query, "n (a g) 1 d -> n a g d", a=keys.shape[1])
     # All rows meet the context in one matrix product a head.

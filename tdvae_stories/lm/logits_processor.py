@@ -1,4 +1,4 @@
-"""From a model's logits to the scores that tokens are drawn by: guidance, curbs on repeats, and temperature."""
+"""Turn a model's logits into the scores to sample from, by guidance, repetition penalties and temperature."""
 
 import math
 from collections import defaultdict
@@ -20,12 +20,12 @@ _RECENT = 60  # tokens
 class LogitsProcessor:
     """Applies the sampling settings to the samples of one prompt.
 
-    Only tokens that start a word are curbed. The model would else misspell its way round a ban, and could not close a
-    speech as the story closed the last.
+    Only tokens that start a word are penalised. Otherwise the model would misspell its way round a ban, and could not
+    close a quotation as the story closed the last one.
 
     Args:
-        sampling: The settings.
-        prompt: What the samples follow.
+        sampling: The sampling settings.
+        prompt: The tokens that the samples follow.
         spell: Gives a token's text as the tokenizer stores it.
     """
 
@@ -43,7 +43,7 @@ class LogitsProcessor:
         self._word = word
 
     def __call__(self, logits: Tensor, samples: Sequence[Tokens], unguided: Tensor | None = None) -> Tensor:
-        """Score the token after each sample, from its `logits` [N, V] and the same without the story."""
+        """Score the token after each sample, from its `logits` [N, V] and the `unguided` ones without the story."""
         # One list for all rows, since each transfer to a GPU costs more than the work.
         curbs = [
             (row, *curb) for row, sample in enumerate(samples) for curb in self._curbs(sample) if self._word(curb[0])
@@ -59,7 +59,7 @@ class LogitsProcessor:
         return scores / self.sampling.temperature
 
     def _curbs(self, sample: Tokens) -> Iterator[tuple[int, float]]:
-        """Yield tokens, each with what comes off its logit."""
+        """Yield the tokens to penalise, each with the amount to subtract from its logit."""
         if size := self.sampling.no_repeat:
             tokens = self._prompt[-size:] + sample
             latest = tuple(tokens[len(tokens) - size + 1 :])

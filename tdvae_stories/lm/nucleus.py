@@ -7,7 +7,7 @@ _TRIES = 8
 
 
 def draw_nucleus(logits: Tensor, top_p: float, generator: torch.Generator) -> Tensor:
-    """[N, V] -> [N]: a token from the smallest set of likeliest tokens that holds `top_p`.
+    """Sample one token [N] for each row of `logits` [N, V], from the smallest set of tokens that holds `top_p`.
 
     Draw from the whole distribution, and accept when the likelier tokens hold less than `top_p`. At least that share
     of draws pass, and they follow the top-p distribution exactly. Tokens that tie at the edge are all in.
@@ -32,7 +32,7 @@ def draw_nucleus(logits: Tensor, top_p: float, generator: torch.Generator) -> Te
 
 
 def _draw(weights: Tensor, generator: torch.Generator) -> Tensor:
-    """One uniform number a row, where `torch.multinomial` draws one for every token. The generator is on the CPU."""
+    """Sample by one uniform number a row, where `torch.multinomial` draws one a token. The generator is on the CPU."""
     cumulative = weights.cumsum(-1)
     uniform = 1 - torch.rand(len(weights), 1, generator=generator).to(weights.device)
     return torch.searchsorted(cumulative, uniform * cumulative[:, -1:])[:, 0]

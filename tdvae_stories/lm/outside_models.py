@@ -14,7 +14,7 @@ ModelSource = str | Path | tuple[BaseModel, Tokenizer]
 
 
 class OutsideModels:
-    """Remembers the latest model: its weights, its inference copy, and whether the fast sampler fits it."""
+    """A cache of the latest model: its weights, its inference copy, and whether the fast sampler fits it."""
 
     def __init__(self) -> None:
         self._loaded: dict[str, tuple[BaseModel, Tokenizer]] = {}

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 Product = Callable[[Tensor], Tensor]
-"""Inputs [N, in] -> float32 outputs [N, out]."""
+"""A function from inputs [N, in] to float32 outputs [N, out]."""
 
 _TYPICAL_ROWS = 32
 _ROWS_ROUNDED_AT_ONCE = 256
@@ -19,7 +19,7 @@ _CALLS_BEFORE_REARRANGING = 16  # in 8 bits that takes as long as scoring a page
 
 
 def available_precision(precision: str) -> str:
-    """`precision` if this processor has a kernel for it, and otherwise float32."""
+    """Return `precision` if this processor has a kernel for it, and otherwise float32."""
     if precision == "int8" and _activation_levels():
         return precision
     if precision == "bfloat16" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported():
@@ -28,7 +28,7 @@ def available_precision(precision: str) -> str:
 
 
 def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
-    """The layer with `weight` [out, in], in an available precision."""
+    """Return the linear map with `weight` [out, in] and `bias`, packed in a precision that is available."""
     if not weight.is_cpu:
         return lambda inputs: torch.nn.functional.linear(inputs.to(weight.dtype), weight, bias).float()
     offset = torch.zeros(len(weight)) if bias is None else bias.float()
@@ -44,7 +44,7 @@ def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
 
 
 def pack_output_layer(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
-    """`pack`, for the layer that gives logits. Rounded as it stands, GPT-2's would cost 0.7 nats a token in 8 bits.
+    """Pack the layer that gives logits. Quantised to 8 bits as it stands, GPT-2's would lose 0.7 nats a token.
 
     All its rows share a large mean, and a few inputs are huge where its columns are tiny. So the mean is multiplied
     apart, and each column's scale moves to the input.
@@ -59,7 +59,7 @@ def pack_output_layer(weight: Tensor, bias: Tensor | None, precision: str) -> Pr
 
 
 class _Int8Product:
-    """Each row of weights has a scale of its own. So has each row of inputs, which no other row can then affect."""
+    """An 8-bit linear map with a scale for each row of weights and of inputs, so that no input row affects another."""
 
     def __init__(self, weight: Tensor, bias: Tensor, levels: int) -> None:
         self._levels = levels
@@ -95,7 +95,7 @@ class _Int8Product:
 
 @cache
 def _activation_levels() -> int:
-    """The largest input that the 8-bit kernel multiplies without overflow: 127 before VNNI, and 0 with no kernel."""
+    """Return the largest input that the 8-bit kernel takes without overflow: 127 before VNNI, and 0 with no kernel."""
     weight = torch.ones(64, 64)
     inputs = torch.ones(8, 64).index_fill(1, torch.tensor(0), 0)
     for levels in (255, 127):

@@ -1,4 +1,4 @@
-"""The one place that decides in which number type, and on which device, the layers compute.
+"""The one place that decides in which dtype, and on which device, the layers compute.
 
 Weights keep the type and device that the user gave them, and inputs are cast to match. Distributions, losses and
 scores are float32 whatever that is. A base model's linear layers may run in a faster `precision`: see
@@ -17,13 +17,13 @@ Precision = Literal["float32", "bfloat16", "int8"]
 
 
 def cast_for(module: nn.Module, inputs: Tensor) -> Tensor:
-    """`inputs` in the type, and on the device, of the module's weights."""
+    """Cast `inputs` to the dtype and device of the module's weights."""
     return inputs.to(next(chain(module.parameters(), module.buffers())))
 
 
 @contextmanager
 def inference(model: nn.Module) -> Iterator[None]:
-    """No gradients and no dropout, even in the middle of training."""
+    """Turn off gradients and dropout within the block, even in the middle of training."""
     training = [module for module in model.modules() if module.training]
     for module in training:
         module.training = False
@@ -36,7 +36,7 @@ def inference(model: nn.Module) -> Iterator[None]:
 
 
 class Float32Buffers(nn.Module):
-    """A module whose buffers follow it to any device, but keep their number type.
+    """A module whose buffers follow it to any device, but keep their dtype.
 
     Running moments and rotary frequencies need all 32 bits. An empty buffer holds nothing to lose, and is cast.
     """
@@ -66,7 +66,7 @@ def checked_finite(values: Tensor) -> Tensor:
 
 @contextmanager
 def seeded_globally(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed what takes no generator, such as dropout, on the CPU and `device` alone. The states are then put back."""
+    """Seed the global generators of the CPU and of `device` within the block, and then restore their states."""
     gpus = [device] if device.type == "cuda" else []
     with torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)

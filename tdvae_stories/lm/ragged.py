@@ -12,7 +12,7 @@ Tokens = list[int]
 
 
 def length_mask(lengths: Tensor, size: int) -> Tensor:
-    """[N] -> [N, size], true inside each sequence."""
+    """Return a mask [N, size] that is true inside each sequence, given their `lengths` [N]."""
     return torch.arange(size, device=lengths.device) < lengths[:, None]
 
 
@@ -22,19 +22,19 @@ def pad_tokens(sequences: Sequence[Tokens], device: torch.device) -> Tensor:
 
 
 def encoder_inputs(sequences: Sequence[Tokens], device: torch.device) -> dict[str, Tensor]:
-    """As a Hugging Face encoder takes them. It looks both ways, so it has to be told the padding."""
+    """Return the inputs of a Hugging Face encoder. It is bidirectional, so it needs a mask for the padding."""
     tokens = pad_tokens(sequences, device)
     lengths = torch.tensor([len(row) for row in sequences], device=device)
     return {"input_ids": tokens, "attention_mask": length_mask(lengths, tokens.shape[1]).long()}
 
 
 def pad_blocks(rows: Tensor, lengths: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """[sum of lengths, E] -> [B, S, E], and the lengths [B]."""
+    """Split `rows` [sum of lengths, E] into padded blocks [B, S, E], and return those with their lengths [B]."""
     return pad_sequence(list(rows.split(list(lengths))), batch_first=True), torch.tensor(lengths, device=rows.device)
 
 
 def length_groups(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
-    """Indices in groups of like length. A CPU pays for padding; a GPU pays for small batches."""
+    """Yield indices in groups of similar length. Padding is costly on a CPU, and small batches are on a GPU."""
     budget = 1024 if device.type == "cpu" else 16384
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     start = 0
@@ -45,7 +45,7 @@ def length_groups(lengths: Sequence[int], device: torch.device) -> Iterator[list
 
 
 def packed_groups(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
-    """Indices in order of length, in groups that are worth one pass when their sequences stand end to end."""
+    """Yield indices in order of length, in groups whose sequences fill one forward pass when they are concatenated."""
     budget = 384 if device.type == "cpu" else 16384
     group = []
     total = 0

@@ -32,7 +32,7 @@ class Observer(Protocol):
 
 @dataclass(frozen=True)
 class Reading:
-    """The language model's output for some tokens, with one row a token."""
+    """The observer's features [T, P] of the predicted distributions."""
 
     tokens: Tensor
     log_probs: Tensor

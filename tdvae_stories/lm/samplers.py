@@ -23,7 +23,7 @@ _CACHE_BYTES = 2**31  # for the keys and values of the samples that are drawn at
 
 @dataclass(frozen=True)
 class SampleRequest:
-    """Asks for `count` samples. With a generator of its own, they are the same whatever is drawn beside them."""
+    """A request for `count` samples. It has its own generator, so they do not depend on the rest of the batch."""
 
     prompt: Tokens
     count: int
@@ -31,7 +31,7 @@ class SampleRequest:
     processor: LogitsProcessor
     is_done: Callable[[Tokens], bool] = lambda sample: False
     unguided: Tokens = field(default_factory=list)
-    """For guidance: the prompt without the story. All requests of one call have it, or none."""
+    """The prompt without the story, for guidance. Either all requests of one call have it, or none has."""
     memory: KeysValues | None = None
 
     def draw(self, logits: Tensor, samples: Sequence[Tokens], unguided: Tensor | None) -> Tensor:
@@ -49,7 +49,7 @@ class Sampler(Protocol):
 
 
 class FastSampler:
-    """Reads each prompt once for all its samples, and keeps the latest so that a longer story is not read again.
+    """A sampler that prefills each prompt once for all its samples, and reuses that cache when the story grows.
 
     The model's attention must be hooked, and it must pass `fits_fast_sampler`.
     """
@@ -128,7 +128,7 @@ class GenerateSampler:
 
     def _generate(self, request: SampleRequest, max_tokens: int) -> list[Tokens]:
         def force_our_draw(tokens: Tensor, logits: Tensor) -> Tensor:
-            """transformers itself would draw from the global generator."""
+            """Force our own sample, since transformers would draw from the global generator."""
             samples = tokens[:, len(request.prompt) :].tolist()
             unguided = None
             if request.unguided:
@@ -154,7 +154,7 @@ class GenerateSampler:
 
 @torch.no_grad()
 def fits_fast_sampler(model: BaseModel) -> bool:
-    """Test whether it gives the model's own logits: not every architecture mixes tokens by plain attention alone."""
+    """Test whether `FastSampler` gives the model's own logits. Not every architecture uses plain attention alone."""
     if not model.is_backend_compatible():
         return False
     tokens = list(range(1, 9))

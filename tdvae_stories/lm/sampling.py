@@ -17,14 +17,14 @@ class Sampling(Settings):
     """How candidate sentences are drawn. The defaults were chosen by blind reading of held-out stories."""
 
     max_tokens: Count = 40
-    """The longest sentence."""
+    """The maximum number of tokens in a sentence."""
     top_p: Annotated[float, Field(gt=0, le=1)] = 0.925
     """Draw only from the likeliest tokens that together hold this probability."""
     temperature: Annotated[float, Field(ge=0.01, le=10)] = 0.6
-    """Lower is safer, and higher is wilder."""
+    """The softmax temperature. Lower is safer, and higher is wilder."""
     no_repeat: Annotated[int, Field(ge=0, le=MOST)] = 4
     """No word may complete a run of this many tokens that the story already has. 0 is off."""
     guidance: Annotated[float, Field(ge=0, le=10)] = 0.5
     """The weight of what the story adds to a token's log-probability. 0 is off."""
     presence_penalty: Weight = 2.0
-    """Taken off the logit of a content word that was just used. 0 is off."""
+    """The amount taken off the logit of a content word that was just used. 0 is off."""

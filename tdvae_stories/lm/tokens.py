@@ -26,13 +26,13 @@ def encode_texts(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Tokens]:
 
 
 def decode_after(tokenizer: Tokenizer, previous: int, tokens: Tokens) -> str:
-    """Spell `tokens` as they stand after another token. Some tokenizers would else drop the space before them."""
+    """Decode `tokens` as they stand after another token. Some tokenizers would otherwise drop the space before them."""
     before, text = tokenizer.batch_decode([[previous], [previous, *tokens]], clean_up_tokenization_spaces=False)
     return text[len(before) :]
 
 
 def token_texts(tokenizer: Tokenizer, count: int) -> list[str]:
-    """Spell each of the first `count` tokens as it stands in running text."""
+    """Decode each of the first `count` tokens as it stands in running text."""
     (lead,) = encode_texts(tokenizer, ["a"])
     before, *texts = tokenizer.batch_decode(
         [lead, *([*lead, token] for token in range(count))], clean_up_tokenization_spaces=False

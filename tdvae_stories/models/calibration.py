@@ -17,4 +17,4 @@ class Calibration(Settings):
     threshold: float = 0.5
     """The probability that `FALSE_ALARM_RATE` of clean sentences reach."""
     upper_quartile: float = 0.0
-    """Of clean sentences' misfit."""
+    """The upper quartile of clean sentences' misfit."""

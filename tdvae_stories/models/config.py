@@ -1,4 +1,4 @@
-"""The settings of a whole stack. Each layer's own stand beside that layer."""
+"""The settings of a whole stack. Each layer's own settings are defined beside that layer."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
@@ -25,19 +25,19 @@ class CriticMisfit(Settings):
     """The weights of a sentence's misfit where there is a critic. The defaults were chosen for the bundled one."""
 
     faults: float = 0.25
-    """Of the log-odds of any fault."""
+    """The weight of the log-odds of any fault."""
     incoherence: float = 0.25
-    """Of the log-odds that the sentence does not follow."""
+    """The weight of the log-odds that the sentence does not follow."""
     planner: float = 0.375
-    """Of the planner's own misfit."""
+    """The weight of the planner's own misfit."""
     disorder: float = 1.0
-    """Of the softplus of the log-odds that it stands in the wrong place."""
+    """The weight of the softplus of the log-odds that the sentence stands in the wrong place."""
     planner_excess: float = 0.5
-    """Of the planner's misfit above 2, which is a strong sign of a wrong place."""
+    """The weight of the planner's misfit above 2, which is a strong sign of a wrong place."""
     surprise: float = 0.375
-    """Of the language model's mean loss."""
+    """The weight of the language model's mean loss."""
     long_surprise: float = 0.1
-    """Of that loss times the root of the sentence's length."""
+    """The weight of that loss times the square root of the sentence's length."""
 
 
 @dataclass
@@ -45,17 +45,17 @@ class ScoringConfig(Settings):
     """How the evidence is added up into misfit: see docs/how-it-works.md."""
 
     incoming_weight: NonNegativeFloat = 0.5
-    """Of the evidence that a sentence follows those before it."""
+    """The weight of the evidence that a sentence follows those before it."""
     dead_end_weight: NonNegativeFloat = 0.5
-    """Of the evidence that nothing nearby follows it."""
+    """The weight of the evidence that nothing nearby follows the sentence."""
     bridge_weight: NonNegativeFloat = 0.8
-    """Of the evidence that the story runs on across it."""
+    """The weight of the evidence that the story runs on across the sentence."""
     regret_weight: NonNegativeFloat = 0.5
-    """Of what exchanging it with another would gain."""
+    """The weight of what exchanging the sentence with another would gain."""
     percentiles: Annotated[list[float], Field(min_length=8, max_length=8)] | None = None
     """The misfit at eight percentiles in ordinary stories. `tdvae-stories calibrate` measures them."""
     calibration: Calibration = field(default_factory=lambda: Calibration(0.514, -3.84, 0.236, 1.561))
-    """For findings without a critic. Until `calibrate` fits it, it is that of `tdvae-small`."""
+    """The calibration of findings without a critic. Until `calibrate` fits it, it is that of `tdvae-small`."""
     critic_misfit: CriticMisfit = field(default_factory=CriticMisfit)
 
 

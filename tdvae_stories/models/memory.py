@@ -48,7 +48,7 @@ class Memory(nn.Module):
         width = self.shape.layers * self.shape.key_heads * self.shape.head_width
         self.narrow = nn.Linear(vector_width, config.rank, bias=False) if config.rank else nn.Identity()
         self.widen = nn.Linear(config.rank or vector_width, width if config.tied else 2 * width, bias=False)
-        self.widen.bias = nn.Parameter(torch.zeros(2 * width))  # the empty slot: keys and values apart, even if tied
+        self.widen.bias = nn.Parameter(torch.zeros(2 * width))  # keys and values have a bias each, even if tied
         nn.init.zeros_(self.widen.weight)
 
     @torch.no_grad()
@@ -61,7 +61,7 @@ class Memory(nn.Module):
         self.widen.bias.copy_(torch.cat([tensor.flatten() for layer in layers for tensor in layer]))
 
     def forward(self, vectors: Tensor) -> KeysValues:
-        """Turn `vectors` [S, E] into S slots in each layer."""
+        """Turn `vectors` [S, E] into S slots in each layer. A slot is one more key and value."""
         moves = nn.functional.linear(self.narrow(cast_for(self, vectors)), self.widen.weight)
         sizes = {"l": self.shape.layers, "a": self.shape.key_heads, "d": self.shape.head_width}
         moves, empty = (

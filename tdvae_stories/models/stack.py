@@ -1,4 +1,4 @@
-"""The layers, put together."""
+"""The stack, which puts the layers together in one model."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Sequence

@@ -7,7 +7,7 @@ from tdvae_stories.lm.precision import Float32Buffers
 
 
 class Standardiser(Float32Buffers):
-    """Zero mean and unit variance by running moments, so that no vector depends on the others in its batch."""
+    """Scales features to zero mean and unit variance by running moments, so that no vector depends on its batch."""
 
     moments: Tensor
     updates: Tensor
@@ -24,7 +24,7 @@ class Standardiser(Float32Buffers):
 
     @torch.no_grad()
     def update(self, vectors: Tensor) -> None:
-        """Take in a batch [N, E]. Under several ranks, all of them must call it."""
+        """Update the moments with a batch [N, E]. In distributed training, every rank must call this."""
         moments = torch.stack([vectors.float().mean(0), vectors.float().square().mean(0)])
         if distributed.is_available() and distributed.is_initialized():
             distributed.all_reduce(moments)

@@ -22,7 +22,7 @@ class _Sentence:
     text: str
     misfit: float
     finding: Any
-    """Or None."""
+    """The sentence's finding, or None."""
 
 
 def score_fragment(
@@ -32,7 +32,10 @@ def score_fragment(
     findings: Sequence[Any],
     chapters: Sequence[tuple[str, int]],
 ) -> str:
-    """A finding has `index`, `kind`, `probability` and `reason`. A chapter is its title and its first sentence."""
+    """Render a story's scores and findings as an HTML fragment.
+
+    A finding has `index`, `kind`, `probability` and `reason`. A chapter is its title and its first sentence's index.
+    """
     found = {finding.index: finding for finding in findings}
     sentences = [_Sentence(at + 1, texts[at], value, found.get(at)) for at, value in enumerate(misfit)]
     stretch = math.ceil(len(sentences) / _MOST_POINTS)

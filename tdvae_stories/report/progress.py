@@ -11,5 +11,5 @@ Item = TypeVar("Item")
 
 
 def track(items: Iterable[Item], description: str, show: bool = True) -> Iterable[Item]:
-    """A bar that appears only if the work takes a while."""
+    """Iterate over `items` with a progress bar, which appears only if the work takes a while."""
     return tqdm(items, desc=plain(description), disable=not show, delay=2, mininterval=1, leave=False)

@@ -17,7 +17,7 @@ def markdown_table(lines: Sequence[Sequence[str]]) -> str:
 
 
 def figures_table(figures: Mapping[str, Mapping[str, float | None]], digits: int) -> str:
-    """A row for each key, and a column for each name of a figure."""
+    """Return a Markdown table with a row for each key, and a column for each name of a figure."""
     columns = list(dict.fromkeys(name for row in figures.values() for name in row))
 
     def cell(value: float | None) -> str:
@@ -27,14 +27,14 @@ def figures_table(figures: Mapping[str, Mapping[str, float | None]], digits: int
 
 
 def latex_table(lines: Sequence[Sequence[str]]) -> str:
-    """For the booktabs package. The first line is the header."""
+    """Return a LaTeX table for the booktabs package. The first line is the header."""
     alignment = ["left", *["right"] * (len(lines[0]) - 1)]
     table = tabulate(lines, "firstrow", "latex_booktabs", disable_numparse=True, colalign=alignment)
     return table.replace("±", r"$\pm$").replace("[", "{[}")  # after a line's end, a bracket would open an option
 
 
 def csv_table(lines: Sequence[Sequence[object]]) -> str:
-    """A spreadsheet opens each string in it as text, and never as a formula."""
+    """Return CSV in which a spreadsheet opens each string as text, and never as a formula."""
     writer = csv.writer(file := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
     for line in lines:
         writer.writerow(f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA) else cell for cell in line)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def finding_line(place: tuple[str, int, int], kind: str, reason: str) -> str:
-    """As a compiler has it, so that an editor can jump to the place."""
+    """Format a finding like a compiler's message, so that an editor can jump to its place."""
     return plain("{}:{}:{}: ".format(*place) + f"{kind}: {reason}")
 
 
@@ -17,5 +17,5 @@ def misfit_lines(sentences: Sequence[str], misfit: Sequence[float]) -> list[str]
 
 
 def plain(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
+    """Escape control characters, which a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)

@@ -4,6 +4,6 @@ from tdvae_stories.scoring.findings import Finding
 from tdvae_stories.scoring.report import Report
 
 RULES_VERSION = 7
-"""Raise it when a score's definition or the search changes, so that benchmarks do not reuse stored answers."""
+"""The version of the rules. Raise it when a score or the search changes, so that benchmarks drop stored answers."""
 
 __all__ = ["RULES_VERSION", "Finding", "Report"]

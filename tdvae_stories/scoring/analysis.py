@@ -29,7 +29,7 @@ class Analysis:
     cached: CachedModel
     story: Story
     hides_planner: bool = False
-    """Keep the planner's evidence from the critic, to measure its worth."""
+    """Whether to keep the planner's evidence from the critic, to measure its worth."""
 
     @cached_property
     def vectors(self) -> Tensor:
@@ -74,7 +74,7 @@ class Analysis:
 
     @cached_property
     def fault_logits(self) -> Tensor:
-        """The critic's logits [S, 1 + kinds], such that a heading is no fault, nor a scene's start for being new."""
+        """The critic's logits [S, 1 + kinds], lowered for headings, and for faults that a new scene would mimic."""
         logits = self.verdict.sentences.clone()
         logits[self.story.headings, 1:] -= _EXCUSED
         for kind in _BEING_NEW:

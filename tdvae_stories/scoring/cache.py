@@ -1,4 +1,4 @@
-"""What is slow to compute about a text, kept so that a similar text need not pay for it again."""
+"""Caches of sentence vectors and language model outputs, so that scoring a similar text need not recompute them."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain

@@ -14,20 +14,20 @@ _CHUNK = 256
 
 @dataclass(frozen=True)
 class Evidence:
-    """Log-odds over chance, one row a sentence."""
+    """The planner's log-odds over chance, with one row a sentence."""
 
     incoming: Tensor
-    """[S, J]: that it follows the sentence 1, 2... before it."""
+    """The evidence [S, J] that a sentence follows the one 1, 2... before it."""
     outgoing: Tensor
-    """[S, J]: that the sentence 1, 2... after it follows it."""
+    """The evidence [S, J] that the sentence 1, 2... after it follows it."""
     regret: Tensor
-    """[S]: what exchanging it with another sentence would gain."""
+    """The gain [S] from exchanging a sentence with another."""
     bridge: Tensor
-    """[S]: that the story runs on across it."""
+    """The evidence [S] that the story runs on across a sentence."""
     baseline: Tensor
-    """[S]: low where nothing nearby follows it, which is a dead end."""
+    """The chance level [S], which is low where nothing nearby follows a sentence: a dead end."""
     logits: Tensor
-    """[S, J]: `incoming` before it is set against chance, and so blind to later sentences."""
+    """The logits [S, J] of `incoming` before chance is subtracted, which do not depend on later sentences."""
 
     def misfit(self, weights: ScoringConfig) -> Tensor:
         return (
@@ -43,7 +43,7 @@ class Evidence:
 
 
 def weigh_evidence(planner: Planner, vectors: Tensor) -> Evidence:
-    """For a story's `vectors` [S, E]. It takes linear time, because a sentence meets only those in its window."""
+    """Compute the evidence for a story's `vectors` [S, E]. Each meets only those in its window, so time is linear."""
     place, other = _window(len(vectors), vectors.device)
     in_story = (other >= 0) & (other < len(vectors))
     logits = _window_logits(planner, vectors)
@@ -74,18 +74,18 @@ def weigh_evidence(planner: Planner, vectors: Tensor) -> Evidence:
 
 
 def cosine_distances(planner: Planner, vectors: Tensor) -> Tensor:
-    """The paper's score [S - 1]: each sentence's distance from what was predicted just before it."""
+    """Return the paper's score [S - 1]: each sentence's distance from what was predicted just before it."""
     expected = planner.predict(planner.observe(vectors[None])[0][0])[:-1, 0]
     return 1 - torch.cosine_similarity(expected.float(), vectors[1:].float(), dim=-1)
 
 
 def _over_jumps(evidence: Tensor) -> Tensor:
-    """[..., J] -> [...]. A near neighbour says more than a far one."""
+    """Sum `evidence` [..., J] over the jumps, by 1 / jump², since a near neighbour says more than a far one."""
     return (evidence / torch.arange(1, evidence.shape[-1] + 1, device=evidence.device) ** 2).sum(-1)
 
 
 def _window_logits(planner: Planner, vectors: Tensor) -> Tensor:
-    """[J, S, window]: the logit that each sentence in a belief's window comes J after it."""
+    """Return the logits [J, S, window] that each sentence in a belief's window comes 1, 2... sentences after it."""
     _, other = _window(len(vectors), vectors.device)
     beliefs = planner.observe(vectors[None])[0][0]
     chunks = []
@@ -99,7 +99,7 @@ def _window_logits(planner: Planner, vectors: Tensor) -> Tensor:
 
 
 def _window(count: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Each place [S, 1], and the places [S, window] around it. Some lie outside the story."""
+    """Return each position [S, 1], and the positions [S, window] around it. Some lie outside the story."""
     place = torch.arange(count, device=device)[:, None]
     return place, place + torch.arange(-_REACH, _REACH + 1, device=device)
 

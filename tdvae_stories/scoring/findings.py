@@ -1,4 +1,4 @@
-"""Which sentences are worth a writer's look."""
+"""Findings: the sentences that are likely enough to be faulty that their author should look at them."""
 
 from dataclasses import dataclass, field
 from numbers import Real
@@ -15,13 +15,13 @@ _FEWEST_FOR_A_MEDIAN = 8  # sentences
 @dataclass(frozen=True)
 class Finding:
     index: int
-    """Of the sentence, from 0."""
+    """The sentence's index, from 0."""
     span: tuple[int, int] = field(compare=False)
     """The sentence's start and end in the report's `text`."""
     kind: str
-    """One of the critic's `KINDS`, or without a critic, misfit."""
+    """The kind of fault: one of the critic's `KINDS`, or "misfit" without a critic."""
     probability: float
-    """That the sentence is faulty, in a draft where one sentence in twenty is."""
+    """The probability that the sentence is faulty, in a draft where one sentence in twenty is."""
     reason: str
 
 
@@ -31,7 +31,7 @@ def check_threshold(threshold: float | None) -> None:
 
 
 def likely_faults(misfit: Tensor, calibration: Calibration, threshold: float | None) -> dict[int, float]:
-    """The probabilities that reach the threshold, by sentence and with the highest first."""
+    """Return the probabilities that reach the threshold, by sentence index and with the highest first."""
     if len(checked_finite(misfit)) == 1:
         return {}  # it has nothing to fit
     if len(misfit) >= _FEWEST_FOR_A_MEDIAN:

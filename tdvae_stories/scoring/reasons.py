@@ -35,14 +35,14 @@ _LEAST_OVERLAP = 0.25
 
 
 class Reasons:
-    """For the findings of one story."""
+    """Words the reasons for the findings of one story."""
 
     def __init__(self, sentences: Sequence[str], tokenizer: Tokenizer) -> None:
         self._sentences = sentences
         self._tokenizer = tokenizer
 
     def about_word(self, kind: str, tokens: Tokens, suspicion: list[float]) -> str:
-        """`suspicion` has a number for each of the sentence's `tokens`."""
+        """Name the word that is likeliest to be wrong. `suspicion` has a score for each of the sentence's `tokens`."""
         text = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
         for place in np.argsort(suspicion)[::-1].tolist():
             end = len(self._tokenizer.decode(tokens[: place + 1], clean_up_tokenization_spaces=False))
@@ -68,7 +68,7 @@ class Reasons:
 
 
 def about_misfit(misfit: float, percentiles: Sequence[float] | None) -> str:
-    """The planner alone cannot say what is wrong."""
+    """Say how badly a sentence fits, since the planner alone cannot say what is wrong."""
     if not percentiles:
         return "It fits its place badly."
     share = int(np.interp(misfit, percentiles, PERCENTILES))
@@ -76,6 +76,6 @@ def about_misfit(misfit: float, percentiles: Sequence[float] | None) -> str:
 
 
 def _overlap(first: str, second: str) -> float:
-    """The Jaccard index of their words and pairs of words."""
+    """Return the Jaccard index of the two texts' words and word bigrams."""
     one, other = ({*ngrams(words(text), 1), *ngrams(words(text), 2)} for text in (first, second))
     return len(one & other) / max(1, len(one | other))

@@ -9,14 +9,14 @@ from tdvae_stories.scoring.findings import Finding
 @dataclass(frozen=True)
 class Report:
     sentences: list[str]
-    """Normalised."""
+    """The story's normalised sentences."""
     misfit: list[float]
-    """One a sentence; higher fits worse."""
+    """One score for each sentence. Higher fits worse."""
     coherence: float
-    """Higher is more coherent. It is a mean over the sentences, so length alone hardly moves it."""
+    """The whole story's score, which is higher if it is more coherent. It is a mean, so length hardly moves it."""
     paragraph_starts: list[int] = field(default_factory=list, compare=False, repr=False)
     findings: list[Finding] = field(default_factory=list)
-    """The likeliest first."""
+    """The findings, with the likeliest first."""
     text: str = field(default="", compare=False, repr=False)
     """What `spans` point into: the string that was passed, or the text of the file."""
     spans: list[tuple[int, int]] = field(default_factory=list, compare=False, repr=False)
@@ -25,7 +25,7 @@ class Report:
     """Each chapter's title, and the index of its first sentence."""
 
     def to_html(self) -> str:
-        """One self-contained page."""
+        """Return a self-contained HTML page."""
         return whole_page("How the sentences fit", self._repr_html_())
 
     def _repr_html_(self) -> str:

@@ -19,7 +19,7 @@ BaseModel = Any
 Tokenizer = Any
 
 LOADING = threading.RLock()
-"""transformers changes global state while it loads, so two loads at once spoil each other, and later ones too."""
+"""The lock around loading. transformers changes global state as it loads, so two loads at once corrupt that state."""
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 
 

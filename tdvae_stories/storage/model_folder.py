@@ -32,7 +32,7 @@ class FolderFormat:
     name: str
     versions: Format
     holds: str
-    """For messages, such as "a story model"."""
+    """What such a folder holds, in words for messages, such as "a story model"."""
     bundled: Collection[str]
     """The names of the bundled models' folders."""
 
@@ -42,7 +42,7 @@ class FolderFormat:
         return Output(f"the settings of {self.holds}", rb'\W*"format":\s*"%b"' % re.escape(self.name.encode()))
 
     def save(self, folder: Path, settings: Mapping[str, Any], files: Mapping[str, bytes], card: str) -> None:
-        """`files` are named by role, such as weights.safetensors."""
+        """Write a model into `folder`. Each key of `files` is a role and a suffix, such as weights.safetensors."""
         self.manifest.check(folder / "config.json")
         folder.mkdir(parents=True, exist_ok=True)
         # Without the lock, one save would delete the weights that another is about to name.
@@ -64,7 +64,7 @@ class FolderFormat:
     def opened(
         self, source: str | Path, revision: str | None = None, hub: Hub = HUB
     ) -> Iterator[tuple[dict[str, Any], dict[str, Path]]]:
-        """Yields the manifest and the files by role. What goes wrong in the block is reported with the folder."""
+        """Yield the manifest, and the files by role. An error in the block is reported with the folder's name."""
         folder = self._locate(source, revision, hub)
         try:
             manifest = json.loads((folder / "config.json").read_text(encoding="utf-8-sig"))

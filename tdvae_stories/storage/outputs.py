@@ -74,7 +74,7 @@ def check_tables(stem: Path) -> None:
 
 
 def remove_partials(path: Path, older_than: float = _ABANDONED_AFTER) -> None:
-    """Delete what killed writers of `path` left. A recent file may be a live writer's, on another node."""
+    """Delete the temporary files of killed writes to `path`. A recent one may be in use on another node."""
     for partial in path.parent.glob(".*.partial"):
         with suppress(FileNotFoundError):
             if partial.name.startswith(f".{path.name}.") and time.time() - partial.stat().st_mtime >= older_than:

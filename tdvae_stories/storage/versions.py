@@ -14,14 +14,14 @@ Content = dict[str, Any]
 @dataclass(frozen=True)
 class Format:
     upgrades: Sequence[Callable[[Content], Content]] = ()
-    """From version 1 to 2, from 2 to 3, and so on."""
+    """The steps from version 1 to 2, from 2 to 3, and so on."""
 
     @property
     def version(self) -> int:
         return len(self.upgrades) + 1
 
     def upgraded(self, content: Content, version: Any, what: str = "it") -> Content:
-        """`content`, which was stored at `version`, as the present version has it. `what` names it in an error."""
+        """Upgrade `content` from `version` to the present version. `what` names it in an error."""
         if str(version) not in map(str, range(1, self.version + 1)):
             raise ValueError(f"{what} has format version {version}, and this release reads up to {self.version}")
         for upgrade in self.upgrades[int(version) - 1 :]:
@@ -30,7 +30,7 @@ class Format:
 
 
 def _add_scoring(model: Content) -> Content:
-    """Version 1 had no critic, and the score's weights and percentiles were the same for every model."""
+    """Add scoring settings. Version 1 had no critic, and the same weights and percentiles for every model."""
     scoring = {
         **{"incoming_weight": 0.5, "dead_end_weight": 0.5, "bridge_weight": 0.8, "regret_weight": 0.5},
         "percentiles": [-3.3, -1.2, 0.1, 1.6, 3.0, 4.6, 5.8, 7.6],
@@ -40,7 +40,10 @@ def _add_scoring(model: Content) -> Content:
 
 
 def _open_to_any_language_model(model: Content) -> Content:
-    """In version 2 a whole language model was a GPT-2, misfit had fixed weights, and the split's seed was not noted."""
+    """Upgrade version 2, in which a stored language model was a GPT-2, and misfit's weights were fixed.
+
+    That version did not record the split's seed either.
+    """
     weights = {"faults": 0.25, "incoherence": 0.25, "planner": 0.375, "disorder": 1.0, "planner_excess": 0.5}
     weights |= {"surprise": 0.375, "long_surprise": 0.1}
     model = model | {"scoring": model["scoring"] | {"critic_misfit": weights}, "provenance": {"split_seed": 0}}
@@ -50,7 +53,7 @@ def _open_to_any_language_model(model: Content) -> Content:
 
 
 def _keep_starting_point(settings: Content) -> Content:
-    """A run's settings list every default, but overrode none of them, and its `tdvae` is now `tdvae-small`."""
+    """Mark a run's stored defaults as overriding nothing, and rename its starting point `tdvae` to `tdvae-small`."""
     training = settings.get("training")
     if not ({"backbone", "format_version"} <= settings.keys() and isinstance(training, dict)):
         return settings
@@ -59,7 +62,7 @@ def _keep_starting_point(settings: Content) -> Content:
 
 
 def _add_scheduler(checkpoint: Content) -> Content:
-    """In version 1 the module set the rate itself, from each group's `full_rate`."""
+    """Add the scheduler's state. In version 1 the module set the rate itself, from each group's `full_rate`."""
     for optimizer in checkpoint.get("optimizer_states", []):
         for group in optimizer["param_groups"]:
             group["initial_lr"] = group.pop("full_rate")
@@ -67,7 +70,7 @@ def _add_scheduler(checkpoint: Content) -> Content:
 
 
 def _move_into_tasks(checkpoint: Content) -> Content:
-    """In version 2 the pair task's classifier belonged to the module itself."""
+    """Move the pair classifier's weights into its task. In version 2 they belonged to the module itself."""
     weights = checkpoint.get("state_dict", {})
     for name in [name for name in weights if name.startswith("pair_classifier.")]:
         weights[name.replace("pair_classifier.", "tasks.pairs.")] = weights.pop(name)
@@ -75,13 +78,13 @@ def _move_into_tasks(checkpoint: Content) -> Content:
 
 
 def _add_nothing(content: Content) -> Content:
-    """The version adds only optional fields, which an older release would not know."""
+    """Return the content as it is. The version adds only optional fields, which an older release would not know."""
     return content
 
 
 STORY_MODEL = Format([_add_scoring, _open_to_any_language_model])
 ADAPTED_MODEL = Format([_add_nothing])
-"""A flashback model or a labeller."""
+"""The format of a flashback model or a labeller."""
 SETTINGS = Format([_keep_starting_point, _add_nothing])
 CHECKPOINT = Format([_add_scheduler, _move_into_tasks])
 RUN_RECORD = Format()

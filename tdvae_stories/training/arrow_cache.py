@@ -19,13 +19,13 @@ ROWS_IN_A_CHUNK = 64
 
 
 def cache_path(folder: str, name: str, depends_on: Any) -> Path:
-    """The name holds a hash of all that the content depends on, so a change leads to a new file."""
+    """Return a path whose name hashes all that the content depends on, so that a change leads to a new file."""
     digest = hashlib.sha256(json.dumps(depends_on, sort_keys=True).encode()).hexdigest()[:16]
     return Path(folder).expanduser() / f"{name}-v{FORMAT_VERSION}-{digest}.arrow"
 
 
 def write_once(path: Path, schema: pa.Schema, rows: Callable[[], Iterable[dict[str, Any]]], wait: bool = True) -> None:
-    """The file gets its name only when it is whole. If another process is writing it, `wait` for that, or leave it."""
+    """Write the rows atomically, unless the file exists. If another process is writing it, `wait` or return."""
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)

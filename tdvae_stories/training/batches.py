@@ -20,7 +20,7 @@ class Batch:
     """The task's name."""
     blocks: list[Block]
     seed: int
-    """It seeds dropout, and whatever else the loss draws."""
+    """The seed of dropout, and of whatever else the loss draws."""
     features: list[Tensors] | None = None
     """What the task has cached about each block."""
 
@@ -59,7 +59,7 @@ class Source:
         self.batches_in_a_pass = math.ceil(len(self.rows) / self.batch_size)
 
     def fill_cache(self, batches: int | None = None) -> None:
-        """Compute the features of all batches, or of so many of the first. Until then, each batch computes its own."""
+        """Cache the features of all batches, or of the first `batches`. Until then, each batch computes its own."""
         rows = self.rows if batches is None else self._order(0)[: batches * self.batch_size]
         self._shards = Shards(self.corpus, rows, self.feature) if self.feature else None
 
@@ -97,7 +97,7 @@ class Mixture:
         return self.sources[self._choices[number]].batch(int(self._numbers[number]))
 
     def first(self, count: int) -> list[tuple[Source, int]]:
-        """Say how many batches each source gives, in proportion, for about `count` in all."""
+        """Return each source with its number of batches, in proportion to its size, for about `count` in all."""
         share = min(1.0, count / max(1, self.batches_in_a_pass))
         return [(source, math.ceil(share * source.batches_in_a_pass)) for source in self.sources]
 

@@ -29,7 +29,7 @@ _SWAP_MARGIN = 0.02  # in standard deviations of the ratings
 
 
 def fit_calibration(clean: Sequence[float], faulty: Sequence[float]) -> Calibration:
-    """Logistic regression on the misfits of clean and of faulty sentences, weighted to the stated rate of faults."""
+    """Fit a logistic regression to the misfits of clean and of faulty sentences, weighted to `FAULT_RATE`."""
     negatives = np.array(clean)
     positives = np.array(faulty)
 
@@ -46,7 +46,7 @@ def fit_calibration(clean: Sequence[float], faulty: Sequence[float]) -> Calibrat
 
 
 def calibrate_planner(model: Stack, stories: Sequence[list[str]]) -> None:
-    """Set `config.scoring`. The faults are sentences of another story, or of another place in the same."""
+    """Fit `config.scoring`. The faults are sentences from another story, or from another place in the same one."""
     config = model.config.scoring
     rng = random.Random(0)
     clean = []

@@ -16,7 +16,7 @@ from tdvae_stories.training.kinds import KINDS
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Lightning writes to the temporary folder and moves the file, which across disks is a copy that a kill can cut."""
+    """Writes checkpoints atomically. Lightning moves them from the temporary folder, which a kill can cut short."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
         with outputs.CHECKPOINT.replacing(Path(path)) as partial, partial.open("wb") as file:

@@ -1,4 +1,4 @@
-"""The settings of a planner's training. The layers' own stand beside the layers."""
+"""The settings of a planner's training. Each layer's own settings are defined beside that layer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class DataConfig(Settings):
     weights: list[NonNegativeFloat] | None = None
     """Each corpus's share of the batches. null is in proportion to size."""
     max_stories: PositiveInt | None = None
-    """Read only this many from the start of each corpus."""
+    """Read only this many stories from the start of each corpus."""
     sampled_share: list[Annotated[float, Field(gt=0, le=1)]] | None = None
     """Train on only this share of each corpus, drawn from all over it. null is all of each."""
     exclude: list[str] = field(default_factory=list)
@@ -31,17 +31,17 @@ class DataConfig(Settings):
     forgers: list[str] = field(default_factory=lambda: ["openai-community/gpt2"])
     """Causal models whose samples the critic learns to spot, beside those of the backbone."""
     split_seed: NonNegativeInt = 0
-    """Seeds the 80/10/10 split, apart from `seed` so that all runs hold out the same stories."""
+    """The seed of the 80/10/10 split. It is apart from `seed`, so that all runs hold out the same stories."""
     block_sentences: Annotated[int, Field(ge=2)] = 100
     """Longer stories are cut into blocks of at most this many sentences."""
     story_batch: PositiveInt = 4
-    """Blocks in a story batch. A corpus of shorter stories gets more, for the same number of sentences."""
+    """The number of blocks in a story batch. A corpus of shorter stories gets more, for as many sentences."""
     text_tokens: Annotated[int, Field(ge=2)] = 1024
-    """The longest window in a language-model or memory batch."""
+    """The maximum number of tokens in a window of a language-model or memory batch."""
     text_batch: PositiveInt = 2
-    """Windows in such a batch."""
+    """The number of windows in a language-model or memory batch."""
     pair_batch: PositiveInt = 64
-    """Pairs in a batch of the sentence-pair task."""
+    """The number of pairs in a batch of the sentence-pair task."""
     cache_dir: str = "~/.cache/tdvae_stories"
     """Where prepared corpora and features are kept."""
     cache_features: bool = True
@@ -53,25 +53,25 @@ class RunConfig(Settings):
     """The settings that every kind of training has."""
 
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    """sgd has Nesterov momentum."""
+    """The optimiser. sgd has Nesterov momentum."""
     learning_rate: PositiveFloat = 1e-3
-    """The rate at the end of the warm-up."""
+    """The learning rate at the end of the warm-up."""
     momentum: Annotated[float, Field(gt=0, lt=1)] = 0.9
     """SGD's momentum, or Adam's first beta."""
     weight_decay: NonNegativeFloat = 0.01
-    """The optimiser's."""
+    """The optimiser's weight decay."""
     clip_norm: PositiveFloat = 5.0
     """The gradient is scaled down to at most this norm."""
     schedule: Literal["linear", "plateau"] = "linear"
     """linear falls to zero over the run. plateau halves the rate after each epoch without gain."""
     warmup_steps: NonNegativeInt = 50
-    """The rate rises over so many steps, or over a tenth of the run if that is less."""
+    """The learning rate rises over this many steps, or over a tenth of the run if that is less."""
     patience: PositiveInt | None = None
     """Stop after this many epochs in a row without gain."""
     batches_per_epoch: PositiveInt | None = None
-    """The batches of all tasks, on each device. null is one pass over the stories."""
+    """The number of batches in an epoch, over all tasks, on each device. null is one pass over the stories."""
     validation_batches: NonNegativeInt = 50
-    """The batches of each task, over all devices."""
+    """The number of validation batches of each task, over all devices."""
     checkpoint_steps: PositiveInt = 500
     """The command saves a checkpoint after this many optimiser steps, and after each epoch."""
 
@@ -88,9 +88,9 @@ class TrainingConfig(RunConfig):
     start_from: str | None = None
     """A saved model. Its settings are the base for yours, and its weights stay wherever they still fit."""
     backbone_learning_rate: PositiveFloat | None = 5e-5
-    """The language model's own rate. null is `learning_rate`."""
+    """The language model's own learning rate. null is `learning_rate`."""
     clips_planner_apart: bool = False
-    """Apply `clip_norm` to the planner on its own. Under SGD, it and the encoder can else stall each other."""
+    """Apply `clip_norm` to the planner on its own. Under SGD, it and the encoder can otherwise stall each other."""
 
 
 @dataclass
@@ -100,7 +100,7 @@ class Config(ModelConfig):
     trainer: dict[str, Any] = field(default_factory=lambda: {"max_epochs": 3})
     """Arguments that the command passes to Lightning's `Trainer`."""
     seed: NonNegativeInt = 0
-    """Seeds the first weights, the order of the batches, and dropout."""
+    """The seed of the initial weights, the order of the batches, and dropout."""
     format_version: int = SETTINGS.version
     overridden: list[str] = field(default_factory=list, compare=False)
     """The model's settings that were given by name. `load_config` fills it in, so that a value that happens to be the

@@ -47,7 +47,7 @@ class Block:
     premise: str | None = None
     """The story's prompt, if this block starts the story."""
     later: dict[int, int] = field(default_factory=dict)
-    """For the language model: before the sentence at each key, show the one at its value as a hint."""
+    """The hints for the language model: before the sentence at each key, the one at its value is shown."""
 
 
 class Corpus:
@@ -61,7 +61,7 @@ class Corpus:
         return Block(*(self._rows.cell(row, name).as_py() for name in ("sentences", "ends_story", "label", "premise")))
 
     def rows(self, split: str, share: float | None = None) -> np.ndarray:
-        """All of a split, or a sample that is the start of any larger one."""
+        """Return the rows of a split, or a random `share` of them that is a prefix of any larger share."""
         rows = np.flatnonzero(self._splits == SPLITS.index(split))
         return rows if share is None else np.random.default_rng(0).permutation(rows)[: math.ceil(share * len(rows))]
 
@@ -79,7 +79,7 @@ class PreparedData:
 
 
 def prepare_stories(source: CorpusSource, config: DataConfig) -> Path:
-    """Build the cache unless it is there already, and say where it is."""
+    """Build the corpus's cache unless it exists, and return its path."""
     settings = [config.format, config.max_stories, config.block_sentences, list(map(content_hash, config.exclude))]
     path = _path(source, config, settings)
     write_once(path, _SCHEMA, lambda: _not_empty(source, _story_rows(source, config)))

@@ -50,7 +50,7 @@ class StoryDataModule(pl.LightningDataModule):
                 )
 
     def content_hashes(self) -> list[str]:
-        """A run records these, to resume only on the same data."""
+        """Hash each source of data. A run records these, to resume only on the same data."""
         return [content_hash(source) for source in (*self.corpora, *self.config.data.pairs, *self.config.data.exclude)]
 
     def prepare_data(self) -> None:
@@ -109,7 +109,7 @@ class StoryDataModule(pl.LightningDataModule):
 
 
 def corpus_sources(corpora: Corpora) -> list[CorpusSource]:
-    """The paths, which must exist, and then the stories in memory, if any."""
+    """Return the paths, which must exist, and then the stories in memory, if any, as one more corpus."""
     entries = [corpora] if isinstance(corpora, str | Path | Story) else list(corpora)
     paths = [Path(entry).expanduser() for entry in entries if isinstance(entry, str | Path)]
     for path in paths:

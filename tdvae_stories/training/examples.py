@@ -32,7 +32,7 @@ class Pool:
 
 
 class ExampleDataModule(pl.LightningDataModule):
-    """A subclass fills `pool`, in `setup` at the latest."""
+    """A data module that draws seeded batches from `pool`, which a subclass fills in `setup` at the latest."""
 
     pool: Pool
 
@@ -69,7 +69,7 @@ class ExampleDataModule(pl.LightningDataModule):
         return Examples([self.pool.fetch(int(row)) for row in rows], seed)
 
     def _plan(self, batches: int, epoch: int) -> np.ndarray:
-        """[batches, batch size]: the rows of one epoch, over all ranks."""
+        """Return the rows [batches, batch size] of one epoch, over all ranks."""
         size = self.config.data.batch_size
         pool = self.pool
         rng = np.random.default_rng([self.config.seed, epoch, 1])
@@ -81,6 +81,6 @@ class ExampleDataModule(pl.LightningDataModule):
             draws = [(trains & pool.is_rare, rare), (trains & ~pool.is_rare, total - rare)]
         drawn = [np.resize(rng.permutation(np.flatnonzero(chosen)), count) for chosen, count in draws]
         rows = rng.permutation(np.concatenate(drawn))
-        # Like lengths together, since padding costs as much as text.
+        # Similar lengths are batched together, since padding costs as much as text.
         rows = rows[np.lexsort((pool.lengths[rows], np.arange(total) // (size * _BATCHES_SORTED_TOGETHER)))]
         return rng.permutation(rows.reshape(batches, size))

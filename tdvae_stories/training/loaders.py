@@ -14,7 +14,7 @@ from torch import distributed
 
 
 class Loader:
-    """With a length, Lightning does not read ahead, so its count of batches is the loader's place."""
+    """An iterable of batches. `__len__` stops Lightning prefetching, so its batch counter is the resume position."""
 
     def __init__(self, batches: Callable[[], Iterator[Any]], length: int) -> None:
         self._batches = batches
@@ -35,7 +35,7 @@ class Loader:
 
 
 def training_loader(trainer: pl.Trainer, length: int, batch_at: Callable[[int], Any]) -> Loader:
-    """`batch_at` is given how many batches this rank has had since the run began."""
+    """Return a resumable loader. `batch_at` is given the number of batches that this rank has had in the run."""
 
     def batches() -> Iterator[Any]:
         # The place is Lightning's own count, read as late as possible: a resumed run restores it after `iter`.
@@ -48,7 +48,7 @@ def training_loader(trainer: pl.Trainer, length: int, batch_at: Callable[[int], 
 
 
 def held_out_loader(trainer: pl.Trainer, makers: Sequence[Callable[[], Any]]) -> Loader:
-    """The same batches whatever the number of ranks, dealt out among them. None fills a rank's short share."""
+    """Deal the same batches out among the ranks, however many there are. None pads a rank's shorter share."""
     length = max(1, math.ceil(len(makers) / trainer.world_size))
 
     def batches() -> Iterator[Any]:

@@ -21,11 +21,11 @@ class LossModule(pl.LightningModule):
     """Minimises the sum of `loss_terms`. A batch has a `seed`; one that is None only keeps the ranks in step."""
 
     kind: str
-    """Stored in checkpoints."""
+    """The kind of run, which checkpoints store."""
     config: Any
-    """Its `training` is a `RunConfig`."""
+    """The run's settings, whose `training` is a `RunConfig`."""
     model: Any
-    """It has `stored_weights` and `save_pretrained`."""
+    """The model that trains, which has `stored_weights` and `save_pretrained`."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class LossModule(pl.LightningModule):
         raise NotImplementedError
 
     def losses(self, batch: Any) -> dict[str, Tensor]:
-        """The batch's loss terms by name. Its seed decides all that is random, so there is no generator to resume."""
+        """Return the batch's loss terms by name. Its seed decides all randomness, so no generator has to be resumed."""
         with self.seeded(batch.seed):
             return self.loss_terms(batch)
 
@@ -148,7 +148,7 @@ class LossModule(pl.LightningModule):
 
     @property
     def learning_rate(self) -> float:
-        """Lightning's rate finder sets it."""
+        """The peak learning rate, which Lightning's rate finder sets."""
         return self.config.training.learning_rate
 
     @learning_rate.setter
@@ -218,7 +218,7 @@ class LossModule(pl.LightningModule):
         checkpoint["state_dict"].update(self.borrowed_weights())
 
     def borrowed_weights(self) -> dict[str, Tensor]:
-        """A frozen base model's weights, which a checkpoint leaves out."""
+        """Return a frozen base model's weights, which a checkpoint leaves out."""
         stored = self.model.stored_weights()
         return {f"model.{name}": tensor for name, tensor in self.model.state_dict().items() if name not in stored}
 

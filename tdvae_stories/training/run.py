@@ -80,7 +80,7 @@ def _why_finished(trainer: pl.Trainer, module: LossModule) -> str:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The lock ends with its process. A run that fails to start leaves nothing behind."""
+    """Lock the folder until the block or the process ends. A run that fails to start leaves nothing behind."""
     is_new = not folder.exists()
     lock = FileLock(folder / _LOCK, timeout=0)
     folder.mkdir(parents=True, exist_ok=True)

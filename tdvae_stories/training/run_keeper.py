@@ -18,14 +18,14 @@ from tdvae_stories.training.loss_module import LossModule, from_all_ranks
 
 
 class RunKeeper(Checkpoint):
-    """`config` is as the user gave it, and `data_hashes` are of what the run trains on. Both go on record."""
+    """Saves a run's checkpoints and model, and records `config` as the user gave it and the data's `data_hashes`."""
 
     def __init__(self, folder: Path, config: Any, data_hashes: list[str]) -> None:
         self._folder = folder
         self._config = config
         self._data_hashes = data_hashes
         self.saved_step: int | None = None
-        """Of the checkpoint in this rank's folder."""
+        """The step of the checkpoint in this rank's folder."""
         self.seconds_allowed: float | None = None
         self.keeps_files = False
         """Whether this rank writes to its folder: the first does, and so does that of each node with its own disk."""

@@ -1,4 +1,4 @@
-"""What frozen layers make of a corpus's blocks, computed once and kept on disk.
+"""The outputs of frozen layers for a corpus's blocks, computed once and kept on disk.
 
 That can take hours, so it is kept in shards that are named by their sentences. A run that is killed keeps its whole
 shards, ranks share the work, and a larger sample of a corpus reuses the shards of a smaller one.
@@ -31,9 +31,9 @@ _open_shard = lru_cache(64)(MappedRows)  # for the whole process, since each hol
 class Feature:
     name: str
     depends_on: Any
-    """All that decides its values, besides the sentences. It is JSON."""
+    """All that decides the feature's values, besides the sentences. It must be serialisable as JSON."""
     compute: Callable[[Blocks], Iterable[Tensors]]
-    """For each block of a shard."""
+    """The function that computes the tensors of each block of a shard."""
 
     def path(self, folder: Path, blocks: Blocks) -> Path:
         return cache_path(str(folder), self.name, [self.depends_on, blocks])

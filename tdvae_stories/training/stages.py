@@ -47,7 +47,7 @@ def starting_model(config: Config, whole: WholeModel | None = None) -> tuple[Sto
 
 
 def _over(saved: ModelConfig, config: Config) -> ModelConfig:
-    """The saved settings, with those that the user gave on top."""
+    """Return the saved settings, overridden by those that the user gave."""
     defaults = asdict(ModelConfig())
     merged = asdict(saved)
     for section, values in asdict(config.model_sections()).items():
@@ -67,7 +67,7 @@ def _over(saved: ModelConfig, config: Config) -> ModelConfig:
 
 
 def _continued(saved: StoryModel, config: Config) -> tuple[StoryModel, list[str]]:
-    """The new model, and the parts whose weights it took from `saved`."""
+    """Return the new model, and the parts whose weights it took from `saved`."""
     source = config.training.start_from
     trained = config.trained_parts
     if saved.critic and config.critic.enabled and {"backbone", "encoder", "planner"} & set(trained):
@@ -111,7 +111,7 @@ def _tuned_weights(config: BackboneConfig) -> list[Any]:
 
 
 def _meaning(config: ModelConfig, part: str) -> list[Any]:
-    """The settings that a part's weights depend on: its own, and those of what it reads."""
+    """Return the settings that a part's weights depend on: its own, and those of what it reads."""
     settings = {
         key: value for key, value in flatten(asdict(getattr(config, part))) if key.partition(".")[0] not in _RECIPE
     }

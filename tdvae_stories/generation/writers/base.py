@@ -25,15 +25,15 @@ class WriterRequest:
     after: list[str] = field(default_factory=list)
     """The text that follows the gap, which the candidates should lead towards and not repeat."""
     written: int = 0
-    """So many of the story's last sentences are already part of the gap."""
+    """The number of the story's last sentences that are already part of the gap."""
     first_words: str = ""
-    """Each candidate must start with these."""
+    """The words that each candidate must start with."""
     plan: Any = field(default=None, repr=False)
     """The sentence vector [E] to condition on. Only the model's own language model is given one."""
 
 
 class Writer(ABC):
-    """Offers candidates for a story's next sentence, from text to text. A subclass writes `write`.
+    """Offers candidates for a story's next sentence, from text to text. A subclass implements `write`.
 
     The search normalises each text, keeps its first sentence, drops what is unfinished or is not story, and asks again
     if nothing is left. So a writer need not clean its output, and may run past the sentence's end.

@@ -24,7 +24,7 @@ class LocalWriter(Writer):
 
     Args:
         sampler: Draws from the model.
-        tokenizer: The model's.
+        tokenizer: The model's tokenizer.
         reads_hints: Whether the model was fine-tuned on the hints of `lm/hints.py`.
         memory: Turns a request's plan into keys and values for this model.
     """
@@ -78,7 +78,7 @@ class LocalWriter(Writer):
         return sample[-1] in self._end_tokens or not text[:1].isspace() or is_settled(text)
 
     def _text(self, request: WriterRequest, prompt: Tokens, sample: Tokens) -> str:
-        """Spell the candidate so far, with a line end in place of an end token."""
+        """Decode the candidate so far, with a line end in place of an end token."""
         end = next((index for index, token in enumerate(sample) if token in self._end_tokens), None)
         text = decode_after(self._tokenizer, prompt[-1], sample[:end]) + ("" if end is None else "\n")
         return f" {request.first_words}{text}" if request.first_words else text

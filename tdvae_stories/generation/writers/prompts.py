@@ -14,7 +14,7 @@ _WINDOW_STRIDE = 8  # sentences leave the window this many at a time, so the cac
 
 
 def build_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int, reads_hints: bool) -> Tokens:
-    """A start token and at most `room` more. A writer that never learnt hints reads a premise as the story's start."""
+    """Return a start token and at most `room` more. Without `reads_hints`, a premise is put as the story's start."""
     story = [*request.story[:-1], *map(closed, request.story[-1:])]
     if reads_hints:
         head = premise_hint(tokenizer, " ".join(request.premise)) if request.premise else []
@@ -34,7 +34,7 @@ def build_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int, reads_
 
 
 def recent_tokens(tokenizer: Tokenizer, story: Sequence[str], room: int) -> Tokens:
-    """The end of the story, in at most `room` tokens. Whole sentences leave, the oldest first."""
+    """Return the end of the story, in at most `room` tokens. Whole sentences are dropped, the oldest first."""
     first = max(0, len(story) - room) // _WINDOW_STRIDE * _WINDOW_STRIDE
     sentences = tokenise(tokenizer, story[first:])
     start = 0

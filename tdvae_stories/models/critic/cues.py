@@ -1,4 +1,4 @@
-"""What can be told of a token by looking and counting: its word class, whether it is speech, and where else it is."""
+"""Token features that need no model: a token's word class, whether it is in speech, and where else it occurs."""
 
 import math
 from collections import Counter
@@ -24,7 +24,7 @@ _MANY = 8  # counts stop here, so that a novel's look like a short story's
 
 
 def is_speech(classes: Tensor) -> Tensor:
-    """The tokens' word classes [T, C] -> [T]: the latest quotation mark opened a speech."""
+    """Return a mask [T] of the tokens whose latest quotation mark opened a speech, given their word classes [T, C]."""
     opens = classes[:, WORD_CLASSES.index("quote opens")]
     closes = classes[:, WORD_CLASSES.index("quote closes")]
     places = torch.arange(1, len(classes) + 1, device=classes.device)
@@ -32,7 +32,11 @@ def is_speech(classes: Tensor) -> Tensor:
 
 
 def echoes(tokens: Tokens) -> Tensor:
-    """[T, ECHOES]: how lately the runs of 1, 2, 3 and 6 tokens that end here were seen; the token twice; or ever."""
+    """Return each token's repetition features [T, ECHOES].
+
+    They say how recently the n-grams of 1, 2, 3 and 6 tokens that end here were last seen, how recently the token was
+    seen the time before that, and whether it was ever seen.
+    """
     latest: dict[tuple[int, ...], int] = {}
     before_latest: dict[tuple[int, ...], float] = {}
     distances = []
@@ -48,7 +52,7 @@ def echoes(tokens: Tokens) -> Tensor:
 
 
 def mentions(tokens: Tokens, classes: Tensor) -> tuple[Tensor, Tensor]:
-    """What the text before each name tells of it, and what the text after it does: [T, MENTIONS] each.
+    """Return features [T, MENTIONS] of each name from the text before it, and the same from the text after it.
 
     A name may be several tokens long, and other tokens get zeros. The numbers are: one; how often the name is there;
     how near; how often another name that starts or ends alike is; and how often the commonest name is.
@@ -79,7 +83,7 @@ def mentions(tokens: Tokens, classes: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def usage(classes: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """How much each word class is used in the few sentences before a token's own, and after it: [T, C] each."""
+    """Return how much each word class is used [T, C] in the few sentences before a token's own, and in those after."""
     by_sentence = pool_rows(classes, lengths, "sum")
     padded = torch.nn.functional.pad(by_sentence, (0, 0, _NEAR_SENTENCES, _NEAR_SENTENCES))
     windows = padded.unfold(0, _NEAR_SENTENCES, 1).sum(-1).log1p() / 2

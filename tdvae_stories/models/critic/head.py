@@ -22,7 +22,7 @@ KINDS = (*WORD_KINDS, "repeat", "intruder", "order", "contradiction", "incoheren
 STORY_FEATURES = ("faults", "doubts", "planner", "loss", "blandness", "repeats")
 """What `coherence` is a weighted sum of. Each is the larger, the worse a story is."""
 SIMILARITIES = 4
-"""The cosines that the critic is given on each side of a sentence."""
+"""The number of cosines that the critic is given on each side of a sentence."""
 
 _PREDICTIONS = 4 + len(WORD_CLASSES)
 _CONTEXT_CUES = ECHOES + MENTIONS + len(WORD_CLASSES)
@@ -35,13 +35,13 @@ class CriticConfig(Settings):
     enabled: bool = False
     """Whether the stack has a critic."""
     layers: list[PositiveInt] | None = None
-    """It reads the backbone's states after so many layers. null is a third of the way up, and two thirds."""
+    """The critic reads the backbone's states after these layers. null is a third of the way up, and two thirds."""
     state_width: PositiveInt = 64
-    """Those states are first narrowed to this width."""
+    """The width that those states are first projected to."""
     width: PositiveInt = 128
-    """The width of its own layers."""
+    """The width of the critic's own layers."""
     dropout: Dropout = 0.1
-    """The rate in those layers."""
+    """The dropout rate in the critic's layers."""
     planner_dropout: Dropout = 0.1
     """The share of stories that train without the planner's inputs, so that their worth can be measured."""
 
@@ -63,27 +63,29 @@ class Predictions(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """Logits. The first column stands for no fault, and the others for the kinds."""
+    """The critic's logits. The first column stands for no fault, and the others for the kinds of fault."""
 
     sentences: Tensor
-    """[S, 1 + kinds], given the whole story."""
+    """Each sentence's logits [S, 1 + kinds], given the whole story."""
     so_far: Tensor
-    """[S, 1 + kinds], given the story up to each sentence, as the search has it."""
+    """Each sentence's logits [S, 1 + kinds], given the story up to it."""
     words: Tensor
-    """[T, 1 + word kinds], given the whole story."""
+    """Each token's logits [T, 1 + word kinds], given the whole story."""
     words_so_far: Tensor
-    """[T, 1 + word kinds], given the story up to each word."""
+    """Each token's logits [T, 1 + word kinds], given the story up to it."""
     votes: Tensor
-    """[T, 1 + kinds]: each token's guess at its sentence's fault, which gives training a lesson for every token."""
+    """Each token's logits [T, 1 + kinds] for its sentence's fault, which give training a signal at every token."""
 
 
 class Critic(Float32Buffers):
-    """Reads GPT-2's surprise at each token and the planner's evidence, pools them by sentence, and looks both ways.
+    """Classifies each sentence's fault, from the language model's surprisal at each token and the planner's evidence.
+
+    It pools the tokens by sentence, and runs a GRU over the sentences in each direction.
 
     Args:
         config: Its `enabled` matters only to a whole stack.
-        architecture: The GPT-2's `config`, from transformers.
-        max_jump: The planner's.
+        architecture: The language model's `config`, from transformers.
+        max_jump: The planner's longest jump.
     """
 
     word_classes: Tensor
@@ -132,7 +134,7 @@ class Critic(Float32Buffers):
         self.fitted.copy_(self.fitted.new_tensor(astuple(calibration)))
 
     def describe(self, log_probs: Tensor, tokens: Tensor) -> Tensor:
-        """GPT-2's predictions [T, V] -> [T, P]: loss, entropy, rank, the best token's loss, and each word class's."""
+        """Summarise the language model's distributions [T, V] as features [T, P], which `Predictions` names."""
         probs = log_probs.exp()
         came = log_probs.gather(1, tokens[:, None])
         entropy = -torch.linalg.vecdot(probs, log_probs)[:, None]
@@ -141,12 +143,12 @@ class Critic(Float32Buffers):
         return torch.cat(Predictions(-came, entropy, rank.log1p(), -log_probs.amax(1, keepdim=True), -classes), 1) / 4
 
     def narrow(self, reading: Reading) -> Reading:
-        """With its states projected, which is what lets a whole novel's fit in memory."""
+        """Return the reading with its states projected to `state_width`, so that a whole novel's fit in memory."""
         states = self.project(cast_for(self, self.standardise(reading.states).clamp(-6, 6) * _STATE_GAIN))
         return Reading(reading.tokens, reading.log_probs, reading.predictions, states)
 
     def forward(self, reading: Reading, lengths: Tensor, earlier: Tensor, later: Tensor) -> Verdict:
-        """For one story, whose `narrow`ed reading holds sentences of `lengths` [S].
+        """Classify the sentences of one story, given its reading from `narrow` and their `lengths` [S] in tokens.
 
         `earlier` and `later` are the planner's inputs [S, ...]: from the story up to each sentence, and from all.
         """
@@ -177,7 +179,7 @@ class Critic(Float32Buffers):
         firsts = lengths.cumsum(0) - lengths
         root_length = lengths[:, None].sqrt()
         tally, mean_loss, mean_entropy = (pooled(part, "mean") for part in ((votes - votes[:, :1]) / 4, loss, entropy))
-        # A sampled sentence is just as surprising as GPT-2 expects, and has no rare token.
+        # A sampled sentence is just as surprising as the language model expects, and has no rare token.
         surprises = torch.cat(
             [mean_loss, mean_entropy, (mean_loss - mean_entropy) * root_length, pooled(rank, "max")], 1
         )
@@ -198,12 +200,12 @@ class Critic(Float32Buffers):
 
 
 def fault_odds(logits: Tensor) -> Tensor:
-    """[..., 1 + kinds] -> [...]: the log-odds of any fault."""
+    """Return the log-odds [...] of any fault, given `logits` [..., 1 + kinds]."""
     return logits[..., 1:].logsumexp(-1) - logits[..., 0]
 
 
 def _above_usual(values: Tensor) -> Tensor:
-    """[S, ...] less their mean over the story so far, which is its author's style."""
+    """Subtract from `values` [S, ...] their mean over the story so far, which reflects its author's style."""
     return values - values.cumsum(0) / torch.arange(1, len(values) + 1, device=values.device)[:, None]
 
 

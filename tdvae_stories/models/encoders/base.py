@@ -24,7 +24,7 @@ class EncoderConfig(Settings):
     feedforward_ratio: PositiveInt = 2
     """Quick-Thoughts: their feed-forward width, as a multiple of `width`."""
     dropout: Dropout = 0.0
-    """Quick-Thoughts: the rate in those layers."""
+    """Quick-Thoughts: the dropout rate in those layers."""
     output_width: PositiveInt = 128
     """Quick-Thoughts: the width of f and of g. A sentence vector is both, so twice this."""
     neighbour_weights: list[NonNegativeFloat] = field(default_factory=lambda: [9.0, 3.0, 1.0])
@@ -42,7 +42,7 @@ class EncoderConfig(Settings):
     shortcuts: bool = False
     """Quick-Thoughts: add a linear path around the transformer layers."""
     shortcut_dropout: Dropout = 0.2
-    """The rate on that path."""
+    """The dropout rate on that linear path."""
     reads_embeddings: bool = False
     """Quick-Thoughts: read the word embeddings beside the states."""
     skips_states: bool = False
@@ -54,7 +54,7 @@ class EncoderConfig(Settings):
 
 
 class Encoder(nn.Module, ABC):
-    """Turns sentences into vectors. A subclass writes `forward`, and `loss` if it learns. The rest is optional.
+    """Turns sentences into vectors. A subclass implements `forward`, and `loss` if it learns. The rest is optional.
 
     A sentence's vector must not depend on its neighbours, or the planner would learn to copy its target.
     """
@@ -62,7 +62,7 @@ class Encoder(nn.Module, ABC):
     reads_backbone = False
     """Whether it reads the backbone's states at `backbone.layer`, so that fine-tuning may change its vectors."""
     has_frozen_states = False
-    """Whether it writes `frozen_states`, so that training can compute those once and keep them on disk."""
+    """Whether it implements `frozen_states`, so that training can compute those once and keep them on disk."""
 
     def __init__(self, config: EncoderConfig, vector_width: int) -> None:
         super().__init__()

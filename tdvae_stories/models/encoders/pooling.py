@@ -1,4 +1,4 @@
-"""From the token states of sentences that stand end to end, to one vector a sentence."""
+"""Layers that pool the token states of concatenated sentences into one vector a sentence."""
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,7 @@ _SHORTCUT_GAIN = 0.1  # slows its learning: Adam's steps add up over thousands o
 
 
 class PoolingTransformer(nn.Module):
-    """f or g: transformer layers over a sentence's token states, pooled into one vector."""
+    """Quick-Thoughts' f or g: transformer layers over a sentence's token states, pooled into one vector."""
 
     def __init__(self, config: EncoderConfig, state_width: int) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class PoolingTransformer(nn.Module):
         self.output = nn.Sequential(nn.LayerNorm(4 * config.width), nn.Linear(4 * config.width, config.output_width))
 
     def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
-        """[sum of T, H], [N] -> [N, E / 2]. Columns that `states` lacks at its end count as zero."""
+        """Pool `states` [sum of T, H] into [N, E / 2]. Columns that `states` lacks at its end count as zero."""
         projected = nn.functional.linear(states, self.project.weight[:, : states.shape[1]], self.project.bias)
         sentences = projected.split(lengths.tolist())
         groups = list(length_groups(lengths.tolist(), states.device))
@@ -60,7 +60,7 @@ class LinearPooling(nn.Module):
             self.project.weight[config.output_width :] = self.project.weight[: config.output_width]
 
     def forward(self, states: Tensor, lengths: Tensor, learns_moments: bool) -> Tensor:
-        """[sum of T, H], [N] -> [N, E]."""
+        """Pool the `states` [sum of T, H] of sentences of `lengths` [N] into vectors [N, E]."""
         ends = lengths.cumsum(0)
         pooled = torch.cat([pool_rows(states, lengths, "mean"), states[ends - lengths], states[ends - 1]], 1)
         if learns_moments:

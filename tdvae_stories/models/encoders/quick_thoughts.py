@@ -85,7 +85,7 @@ class QuickThoughts(Encoder):
 
 
 def _soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    """The mean over the rows that have a target."""
+    """Return the mean cross-entropy against soft targets, over the rows that have a target."""
     totals = targets.sum(-1, keepdim=True)
     losses = -(targets / totals.clamp(min=1e-9) * logits.log_softmax(-1)).sum()
     return losses / totals.count_nonzero().clamp(min=1)

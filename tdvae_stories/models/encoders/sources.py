@@ -14,7 +14,7 @@ from tdvae_stories.models.encoders.base import EncoderConfig
 
 
 class BackboneStates(nn.Module):
-    """Borrows the backbone, which stays the stack's to move, train and store."""
+    """The backbone as a source of states. It is not a child module, since the stack moves, trains and stores it."""
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""What every planner offers. Training, scoring and search use nothing else."""
+"""The interface of a planner. Training, scoring and search use nothing else."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -20,23 +20,23 @@ class PlannerConfig(Settings):
     width: PositiveInt = 256
     """The width of the LSTM or the transformer, and of the TD-VAE's gated blocks."""
     layers: PositiveInt = 1
-    """The layers of the LSTM or the transformer."""
+    """The number of layers in the LSTM or the transformer."""
     dropout: Dropout = 0.0
-    """The rate on the input vectors and on the beliefs."""
+    """The dropout rate on the input vectors and on the beliefs."""
     heads: PositiveInt = 4
-    """Transformer: attention heads."""
+    """Transformer: the number of attention heads."""
     attention_window: PositiveInt = 100
-    """Transformer: the sentences that each layer looks back over."""
+    """Transformer: the number of sentences that each layer looks back over."""
     stochastic_layers: PositiveInt = 2
-    """TD-VAE: layers of the latent state."""
+    """TD-VAE: the number of layers in the latent state."""
     latent_width: PositiveInt = 64
-    """TD-VAE: the width of each of them."""
+    """TD-VAE: the width of each layer of the latent state."""
     shortcuts: bool = False
     """TD-VAE: give each Gaussian's mean a linear path around its gated block."""
     max_jump: PositiveInt = 5
     """TD-VAE, and a baseline with `head_per_jump`: jumps are trained from 1 to this."""
     pairs_per_sentence: PositiveFloat = 2.0
-    """TD-VAE: time pairs drawn for each sentence of a batch."""
+    """TD-VAE: the number of time pairs that are drawn for each sentence of a batch."""
     contrastive_weight: NonNegativeFloat = 1.0
     """TD-VAE: the weight of picking the true sentence by the decoded prediction. 0 is the paper's loss."""
     variational_weight: NonNegativeFloat = 1.0
@@ -48,12 +48,12 @@ class PlannerConfig(Settings):
 
 
 class Planner(nn.Module, ABC):
-    """Reads sentence vectors and predicts those to come. A subclass writes `observe`, `predict` and `loss`."""
+    """Reads sentence vectors and predicts those to come. A subclass implements `observe`, `predict` and `loss`."""
 
     max_jump = 1
     """How many sentences ahead `predict` reaches."""
     can_sample = False
-    """Whether it writes `rollout`."""
+    """Whether it implements `rollout`."""
 
     def __init__(self, config: PlannerConfig, vector_width: int) -> None:
         super().__init__()
@@ -62,22 +62,22 @@ class Planner(nn.Module, ABC):
 
     @abstractmethod
     def observe(self, vectors: Tensor, state: Any = None) -> tuple[Tensor, Any]:
-        """[B, S, E] -> beliefs [B, S, H], each blind to later sentences, and a new state to go on from."""
+        """Read `vectors` [B, S, E] causally, and return the beliefs [B, S, H] and a new state to go on from."""
 
     @abstractmethod
     def predict(self, beliefs: Tensor) -> Tensor:
-        """[..., H] -> the expected vectors [..., J, E] of the next `max_jump` sentences."""
+        """Return the expected vectors [..., J, E] of the next `max_jump` sentences, given `beliefs` [..., H]."""
 
     @abstractmethod
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
-        """Named terms, to be added up, for blocks [B, S, E] that are padded past `lengths` [B]."""
+        """Return named terms, to be added up, for blocks [B, S, E] that are padded past `lengths` [B]."""
 
     def match(self, predictions: Tensor, vectors: Tensor) -> Tensor:
-        """[..., M, E], [N, E] -> [..., M, N]: logits of each vector being the one predicted."""
+        """Return the logits [..., M, N] that each of `vectors` [N, E] is the target of `predictions` [..., M, E]."""
         return float32_product(predictions, vectors.T) / self.vector_width**0.5
 
     def plan(self, belief: Tensor, state: Any, steps: int) -> Tensor:
-        """[B, H] -> [B, steps, E]. Past `max_jump`, the planner reads its own predictions."""
+        """Predict the vectors [B, steps, E] after `belief` [B, H]. Past `max_jump`, it reads its own predictions."""
         pieces = [self.predict(belief)]  # each [B, J, E]
         while len(pieces) * self.max_jump < steps:
             beliefs, state = self.observe(nn.functional.normalize(pieces[-1], dim=-1) * self.vector_width**0.5, state)
@@ -85,7 +85,7 @@ class Planner(nn.Module, ABC):
         return torch.cat(pieces, 1)[:, :steps]
 
     def rollout(self, beliefs: Tensor, steps: int, generator: torch.Generator | None = None) -> Tensor:
-        """[..., H] -> [..., steps, E]: one sampled future for each belief. Only a stochastic planner has it."""
+        """Sample one future [..., steps, E] for each of `beliefs` [..., H]. Only a stochastic planner can."""
         raise ValueError(f"a {type(self).__name__} predicts one future and cannot sample them; a TD-VAE can")
 
     def contrastive_loss(self, predictions: Tensor, vectors: Tensor, now: Tensor, then: Tensor) -> Tensor:
@@ -95,12 +95,12 @@ class Planner(nn.Module, ABC):
 
 
 def unpad(padded: Tensor, lengths: Tensor) -> Tensor:
-    """[B, S, ...] -> [N, ...], the blocks' real sentences end to end."""
+    """Drop the padding from blocks [B, S, ...], and return their sentences end to end as [N, ...]."""
     return padded[length_mask(lengths, padded.shape[1])]
 
 
 def time_pairs(lengths: Tensor, max_jump: int) -> tuple[Tensor, Tensor]:
-    """Every pair of sentences at most `max_jump` apart in one block, as indices into the `unpad`ded rows."""
+    """Return every pair of sentences at most `max_jump` apart in one block, as indices into the rows from `unpad`."""
     block = torch.repeat_interleave(lengths)
     now = torch.arange(len(block), device=lengths.device)[:, None].expand(-1, max_jump)
     then = now + torch.arange(1, max_jump + 1, device=lengths.device)

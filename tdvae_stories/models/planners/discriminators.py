@@ -42,7 +42,7 @@ class LSTMPlanner(Discriminator):
 
 
 class TransformerPlanner(Discriminator):
-    """Their transformer baseline. It attends over a window, with linear biases (ALiBi), so any length works."""
+    """Wilmot and Keller's transformer baseline. It attends over a window, with ALiBi, so any length works."""
 
     def __init__(self, config: PlannerConfig, vector_width: int) -> None:
         super().__init__(config, vector_width)
@@ -52,7 +52,7 @@ class TransformerPlanner(Discriminator):
         self.norm = nn.LayerNorm(config.width)
 
     def observe(self, vectors: Tensor, state: Any = None) -> tuple[Tensor, Any]:
-        """The state is each layer's input over the window."""
+        """Return the beliefs and the new state, which is each layer's input over the attention window."""
         vectors = self.dropout(cast_for(self, vectors))
         state = list(state or [vectors.new_zeros(len(vectors), 0, self.config.width)] * len(self.layers))
         outputs = []
@@ -77,7 +77,7 @@ class _CausalLayer(nn.Module):
         )
 
     def forward(self, visible: Tensor, new: int) -> Tensor:
-        """The outputs at the last `new` places of `visible` [B, S, H]."""
+        """Return the outputs at the last `new` positions of `visible` [B, S, H]."""
         places = torch.arange(visible.shape[1], device=visible.device)
         distance = places[-new:, None] - places
         slopes = 2 ** -torch.linspace(0, 6, self.attention.num_heads, device=visible.device)

@@ -18,7 +18,7 @@ def gaussian(mean: Tensor, log_spread: Tensor) -> Normal:
 
 
 class GatedBlock(nn.Module):
-    """tanh(W1 x) * sigmoid(W2 x), with heads for the mean and the spread. A shortcut adds W3 x to the mean."""
+    """The gated layer tanh(W1 x) * sigmoid(W2 x), with heads for a Gaussian. A shortcut adds W3 x to its mean."""
 
     def __init__(self, input_width: int, width: int, output_width: int, shortcut: bool) -> None:
         super().__init__()

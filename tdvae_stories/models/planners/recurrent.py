@@ -10,7 +10,7 @@ from tdvae_stories.models.planners.base import PlannerConfig
 
 
 class RecurrentReader(nn.Module):
-    """Vectors [B, S, E] -> beliefs [B, S, width + E]."""
+    """An LSTM that turns sentence vectors [B, S, E] into beliefs [B, S, width + E]."""
 
     def __init__(self, config: PlannerConfig, vector_width: int) -> None:
         super().__init__()

@@ -18,7 +18,7 @@ def variational_terms(
     *, vector: Tensor, later: Tensor, decoder: Normal, smoother: Normal, belief_now: Normal, belief_later: Normal,
     transition: Normal,
 ) -> dict[str, Tensor]:  # fmt: skip
-    """The three terms of the loss for each time pair. The last is a sampled log-ratio, and can be negative."""
+    """Return the loss's three terms for each time pair. The last is a sampled log-ratio, and can be negative."""
     return {
         "reconstruction": -decoder.log_prob(vector).sum(-1),
         "kl": kl_divergence(smoother, belief_now).sum(-1),

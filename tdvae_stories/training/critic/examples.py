@@ -1,4 +1,4 @@
-"""Stories with planted faults, as GPT-2 and the encoder read them. That takes long, so training keeps them on disk."""
+"""Stories with planted faults, as the backbone and the encoder read them. That is slow, so training caches them."""
 
 import random
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from tdvae_stories.training.critic.faults import Line, Planter, retold
 from tdvae_stories.training.critic.grammar import parse_story
 
 RULES_VERSION = 2
-"""Raise it when the planting changes, to rebuild caches."""
+"""The version of the planting rules. Raise it when they change, to rebuild caches."""
 UNSCORED = -100
 
 _SHARES = dict(zip(KINDS, (4, 2, 2, 2, 1, 3, 2, 1, 4), strict=True))  # the harder kinds get more
@@ -32,7 +32,10 @@ _FORGERS_CONTEXT = 14  # sentences
 
 
 class ExampleMaker:
-    """`forgers` write the incoherent sentences, beside the model's own GPT-2. `clean_share` of stories get no fault."""
+    """Plants faults in stories, and turns them into the critic's training examples.
+
+    The models in `forgers` and the backbone write the incoherent sentences. `clean_share` of the stories get no fault.
+    """
 
     def __init__(self, model: Stack, forgers: list[str], clean_share: float, seed: int) -> None:
         self._model = model

@@ -38,7 +38,7 @@ _OPPOSITES = dict(pair for words in _OPPOSED.split() for pair in (words.split(":
 class Line:
     text: str
     kind: str | None = None
-    """Of its fault, if it has one."""
+    """The kind of the sentence's fault, if it has one."""
     was: str | None = None
     """The sentence before some of its words were changed."""
 
@@ -48,7 +48,7 @@ Edit = dict[int, list[Line]]
 
 
 class Planter:
-    """For one story. `others` lend their sentences and names. Each kind of fault is a method, given a place."""
+    """Plants faults in one story, with sentences and names from `others`. Each kind is a method that takes an index."""
 
     def __init__(
         self, story: list[Parsed], others: Sequence[list[Parsed]], rng: random.Random, forge: Forger | None
@@ -61,7 +61,7 @@ class Planter:
         self._names = grammar.character_names(story)
 
     def plant(self, kinds: Sequence[str]) -> list[Line]:
-        """One fault for each entry of `kinds`, where the story has a place for it."""
+        """Plant one fault for each entry of `kinds`, where the story has a place for it."""
         edits: Edit = {}
         for kind in kinds:
             self._free = [at for at in range(1, len(self._story)) if all(abs(at - taken) >= _APART for taken in edits)]
@@ -162,7 +162,10 @@ class Planter:
 
 
 def retold(story: list[Parsed], rng: random.Random) -> list[str]:
-    """The whole story in another tense, gender or person. It is no fault, so a rewriting's slips are no clue."""
+    """Rewrite the whole story in another tense, gender or person.
+
+    The result is labelled clean, so that the critic cannot use the rewriter's grammar errors to detect faults.
+    """
     way = rng.choice(["tense", "gender", "viewpoint"])
     tenses = Counter(sentence.tense for sentence in story)
 

@@ -23,7 +23,7 @@ _PAST_CONTRACTIONS = {"'s": " was", "'m": " was", "'re": " were", "'ve": "'d"}
 _SUBJECTS = ("nsubj", "nsubjpass", "csubj", "expl")
 
 Changes = dict[int, str]
-"""New words by the place of the old."""
+"""Replacement words, by the index of the word that each replaces."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class Parsed:
     text: str
     doc: Doc
     narration: list[Token]
-    """Its words outside speech."""
+    """The sentence's words outside quoted speech."""
 
     @property
     def tense(self) -> str | None:
-        """Of the narration's verbs, if they agree."""
+        """The tense of the narration's verbs, or None if they do not agree."""
         tenses = {_TENSES[word.tag_] for word in self.narration if word.tag_ in _TENSES}
         return tenses.pop() if len(tenses) == 1 else None
 
@@ -70,7 +70,7 @@ def parse_story(sentences: Sequence[str]) -> list[Parsed]:
 
 
 def character_names(story: Iterable[Parsed]) -> list[str]:
-    """Names of one word that recur, and are at some time a subject."""
+    """Return the one-word names that recur, and are at least once a subject."""
     names = [word for sentence in story for word in sentence.doc if is_name(word)]
     counts = Counter(word.text for word in names)
     return sorted({word.text for word in names if word.dep_ == "nsubj" and counts[word.text] > 1})
@@ -92,7 +92,7 @@ def in_tense(sentence: Parsed, tense: str) -> Changes:
 
 
 def in_person(words: Iterable[Token], persons: Mapping[str, str], name: str | None = None) -> Changes:
-    """Each pronoun of a key of `persons` becomes its value's. So does `name`, as the first value's."""
+    """Change the pronouns of each key of `persons` to those of its value, and `name` to those of the first value."""
     changes = {}
     for word in words:
         found = [new for old, new in persons.items() if word.lower_ in PRONOUNS[old] and word.pos_ == "PRON"]
@@ -106,7 +106,7 @@ def in_person(words: Iterable[Token], persons: Mapping[str, str], name: str | No
 
 
 def negated(sentence: Parsed) -> Changes:
-    """The main clause, with a "not" more or less."""
+    """Negate the main clause, by adding a "not" or removing one."""
     root = sentence.doc[:].root
     if negations := [word for word in root.children if word.dep_ == "neg"]:
         return {word.i: "" for word in negations if word.lower_ == "not" or word.nbor(-1).lower_ not in ("ca", "wo")}
@@ -161,7 +161,7 @@ def _subject_of(verb: Token) -> Token | None:
 
 
 def _person_of(verb: Token) -> str:
-    """I, he for any one other, or they for any who take a plural verb."""
+    """Return the person of the verb's subject: "I", "he" for any other singular, or "they" for a plural verb."""
     if (subject := _subject_of(verb)) is None:
         return "they" if verb.lower_ in ("were", "are") else "he"
     is_plural = subject.lower_ in ("we", "you", "they", "these", "those", "both") or subject.tag_ in ("NNS", "NNPS")
@@ -175,7 +175,7 @@ def _present_verbs_of(subject: Token) -> Iterator[Token]:
 
 
 def _case_of(word: Token) -> int:
-    """Its place in a row of `PRONOUNS`."""
+    """Return the word's grammatical case, as an index into a row of `PRONOUNS`."""
     if word.lower_ in ("her", "his") or word.pos_ == "PROPN":
         return 2 if word.tag_ == "PRP$" else 0 if word.dep_.startswith("nsubj") and word.pos_ == "PROPN" else 1
     return next(forms.index(word.lower_) for forms in PRONOUNS.values() if word.lower_ in forms)

@@ -1,4 +1,4 @@
-"""Sort a tokeniser's vocabulary into the critic's word classes. It stores them, so using it needs no lexicon."""
+"""Sort a tokenizer's vocabulary into word classes. The critic stores them, so that scoring needs no lexicon."""
 
 import re
 
@@ -37,7 +37,7 @@ _LISTED = {
 
 
 def classify_vocabulary(tokenizer: Tokenizer, size: int) -> Tensor:
-    """[V, C]. A token may be of several classes, or of none."""
+    """Return a mask [V, C] of each token's word classes. A token may be of several classes, or of none."""
     pieces = token_texts(tokenizer, size)
     ids = {piece: token for token, piece in enumerate(pieces)}
 

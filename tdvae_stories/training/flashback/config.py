@@ -17,7 +17,7 @@ from tdvae_stories.training.config import RunConfig
 @dataclass
 class StorylineDataConfig(Settings):
     batch_size: PositiveInt = 10
-    """Stories, on each device."""
+    """The number of stories in a batch, on each device."""
     flashback_share: Share | None = None
     """Draw this share of the stories from those that hold an "after". null takes them as they come."""
     max_words: PositiveInt = 500
@@ -40,7 +40,7 @@ class FlashbackTrainingConfig(RunConfig):
     baseline: Literal["none", "greedy"] = "greedy"
     """What REINFORCE subtracts: none, or the reward of the greedy storyline."""
     storyline_weight: NonNegativeFloat = 1.0
-    """Of the loss on gold storylines. With 0, REINFORCE alone trains the storyline model."""
+    """The weight of the loss on gold storylines. With 0, REINFORCE alone trains the storyline model."""
 
 
 @dataclass
@@ -63,17 +63,17 @@ class FlashbackConfig(Settings):
 @dataclass
 class PairDataConfig(Settings):
     batch_size: PositiveInt = 16
-    """Passages, each with all its pairs."""
+    """The number of passages in a batch, each with all its pairs."""
     story_share: Share | None = 0.5
     """Draw this share of the passages from stories, and the rest from news. null takes them as they come."""
     story_label_weights: Annotated[list[NonNegativeFloat], Field(min_length=3, max_length=3)] = field(
         default_factory=lambda: [1.0, 2.0, 2.0]
     )
-    """Of before, after and vague in people's labels of stories, where the last two are rare."""
+    """The loss weights of before, after and vague in people's labels of stories, where the last two are rare."""
     corpora: list[str] = field(default_factory=list)
-    """Stories, of which the pairs that a rule can order by their tenses are added."""
+    """Corpora of stories. Their event pairs that a rule can order by tense are added to the data."""
     max_stories: PositiveInt | None = None
-    """Read only this many from the start of each."""
+    """Read only this many stories from the start of each corpus."""
 
 
 @dataclass
@@ -87,5 +87,5 @@ class LabellerRunConfig(Settings):
 
 
 def load_flashback_config(path: str | Path | None = None, overrides: Sequence[str] = ()) -> FlashbackConfig:
-    """The defaults, then the YAML file if one is given, then overrides such as `training.reward=reinforce`."""
+    """Merge the defaults, a YAML file if one is given, and overrides such as `training.reward=reinforce`."""
     return FlashbackConfig.merged(read_layers(path, overrides))

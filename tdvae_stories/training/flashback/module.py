@@ -74,7 +74,7 @@ class FlashbackModule(LossModule):
         return terms
 
     def _plans(self, requests: list[Request], gold: list[Tokens], sampled: list[Tokens] | None) -> list[Tokens]:
-        """What the story model reads. A mixture is validated as it will be used, on predicted storylines."""
+        """Choose the storylines that the story model reads. A mixture is validated as it is used, on predicted ones."""
         training = self.config.training
         mixed = gold_probability(self.global_step, training.mixture_mu) if self.training else 0.0
         if torch.rand(()) < {"gold": 1.0, "predicted": 0.0, "mixture": mixed}[training.storylines]:
@@ -93,7 +93,7 @@ class FlashbackModule(LossModule):
         return -(advantage * self.model.plan_log_probs(requests, sampled)).sum() / tokens
 
     def _fitted(self, story: PlannedStory) -> PlannedStory:
-        """Without the last sentences, if BART's window cannot hold them."""
+        """Drop the story's last sentences if BART's context cannot hold them."""
         spelling = self.model.spelling
         room = self.model.story.room
         for count in range(min(len(story.sentences), self.model.most_events(story.request)), 1, -1):
@@ -105,7 +105,7 @@ class FlashbackModule(LossModule):
 
 
 def gold_probability(step: int, mu: float) -> float:
-    """mu / (mu + exp(step / mu)), in a form that does not overflow."""
+    """Return mu / (mu + exp(step / mu)), in a form that does not overflow."""
     return float(expit(math.log(mu) - step / mu))
 
 

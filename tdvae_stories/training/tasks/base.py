@@ -22,7 +22,7 @@ _STREAMS = {"story": 0, "language_model": 1, "memory": 2, "pairs": 3, "faults": 
 class Task(nn.Module, ABC):
     """One thing to learn: which batches it needs, what it caches about them, and its loss.
 
-    A subclass writes `loss`, and is named in `training.tasks`. By default its batches are blocks of stories. The tasks
+    A subclass implements `loss`, and is named in `training.tasks`. By default its batches are blocks of stories. Tasks
     take turns, and a loss trains whatever it reaches among `training.parts`. A task's own layers, such as a classifier,
     train too; they are kept in checkpoints, and are no part of the saved model. See examples/add_a_loss.py.
 
