@@ -23,20 +23,29 @@ def _commands(help: str, *commands: Callable[..., None]) -> typer.Typer:
 
 app = _commands(
     "Continue stories, find the sentences that do not fit, write flashbacks, and train the models behind them.",
-    *(generate.generate, score.score, flashback.flashback, flashback.order, flashback.storylines),
-    *(train.train, train.train_critic, calibrate.calibrate, train.train_flashback, train.train_labeller, train.export),
+    generate.generate,
+    score.score,
+    flashback.flashback,
+    flashback.order,
+    flashback.storylines,
+    train.train,
+    train.train_critic,
+    calibrate.calibrate,
+    train.train_flashback,
+    train.train_labeller,
+    train.export,
 )
 _benchmarks = _commands(
     "Measure models against baselines.",
-    *(
-        benchmark.coherence,
-        benchmark.generation,
-        benchmark.memory,
-        benchmark.senteval,
-        benchmark.findings,
-        benchmark.ratings,
-    ),
-    *(flashback_benchmark.flashback, flashback_benchmark.labeller, flashback_benchmark.events),
+    benchmark.coherence,
+    benchmark.generation,
+    benchmark.memory,
+    benchmark.senteval,
+    benchmark.findings,
+    benchmark.ratings,
+    flashback_benchmark.flashback,
+    flashback_benchmark.labeller,
+    flashback_benchmark.events,
 )
 app.add_typer(_benchmarks, name="benchmark")
 app.add_typer(_commands("Run a blinded study with people.", study.export, study.analyse), name="study")
@@ -51,10 +60,8 @@ def main() -> None:
     try:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:
-        if type(error).__name__ == "NoArgsIsHelpError":
-            print(error.format_message(), file=sys.stderr)
-        else:
-            print(_line("error", error.format_message()), file=sys.stderr)
+        message = error.format_message()
+        print(message if type(error).__name__ == "NoArgsIsHelpError" else _line("error", message), file=sys.stderr)
         sys.exit(error.exit_code)
     except ModuleNotFoundError as error:
         if (extra := _EXTRAS.get(str(error.name).partition(".")[0])) is None:

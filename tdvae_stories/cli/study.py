@@ -3,26 +3,22 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from tdvae_stories.cli.options import Encoding, Json, listed, print_json
 
-Key = Annotated[Path, typer.Option(help="Says whose story is whose. Keep it from the raters.")]
+Key = Annotated[Path, Option(help="Says whose story is whose. Keep it from the raters.")]
 
 
 def export(
-    systems: Annotated[
-        list[Path], typer.Argument(help="A corpus for each system, with its stories in the same order.")
-    ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV for the raters.")],
+    systems: Annotated[list[Path], Argument(help="A corpus for each system, with its stories in the same order.")],
+    output: Annotated[Path, Option("--output", "-o", help="The CSV for the raters.")],
     key: Key,
-    orders: Annotated[Path | None, typer.Option(help="The requested time orders, a line each: after,before...")] = None,
+    orders: Annotated[Path | None, Option(help="The requested time orders, a line each: after,before...")] = None,
     questions: Annotated[
-        str, typer.Option(help="Of rank, coherence_rank, fluency_rank, mark, coherence and order.")
+        str, Option(help="Of rank, coherence_rank, fluency_rank, mark, coherence and order.")
     ] = "rank,coherence,order",
-    contexts: Annotated[
-        Path | None, typer.Option(help="A corpus of what the stories continue, in the same order.")
-    ] = None,
+    contexts: Annotated[Path | None, Option(help="A corpus of what the stories continue, in the same order.")] = None,
     seed: int = 0,
     encoding: Encoding = "utf-8",
 ) -> None:

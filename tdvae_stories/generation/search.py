@@ -76,9 +76,8 @@ class Beam:
             warnings.warn(f"the writer gave no whole sentence, so the story stops after {len(self.best)}", stacklevel=2)
             return
         self._paths = []
-        for total, path, candidates, index, vectors in sorted(options, key=lambda option: -option[0])[
-            : self._search.beam
-        ]:
+        options.sort(key=lambda option: -option[0])
+        for total, path, candidates, index, vectors in options[: self._search.beam]:
             kept = candidates[index]
             beaten = sorted(candidates[:index] + candidates[index + 1 :], key=lambda other: -(other.score or 0))
             story = self._ranker.extend(path.story, [kept.text], vectors[index, None]) if self._plans else path.story

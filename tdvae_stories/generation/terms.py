@@ -1,4 +1,4 @@
-"""The terms that a candidate's score is a weighted sum of. Each maps `Candidates` to one number for each of them."""
+"""The terms that a candidate's score is a weighted sum of. Each maps `Candidates` to one number for each."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -98,55 +98,64 @@ def weighted_terms(candidates: Candidates) -> list[tuple[float, Term]]:
         (-_PARAPHRASE_PENALTY, paraphrase),
         (-_COPY_PENALTY, copied_phrases),
         (-settings.variety, stale_words),
-        (settings.likelihood, lambda them: them.log_probs[:, 0]),
-        (settings.link if candidates.after and not candidates.to_go else 0, lambda them: them.log_probs[:, 1]),
+        (settings.likelihood, lambda batch: batch.log_probs[:, 0]),
+        (settings.link if candidates.after and not candidates.to_go else 0, lambda batch: batch.log_probs[:, 1]),
     ]
 
 
-def expectedness(them: Candidates) -> Tensor:
+def expectedness(candidates: Candidates) -> Tensor:
     """Score how well each candidate matches the planner's prediction: by its logit, or by the paper's cosine."""
-    expected = them.story.expected[: None if them.settings.look_ahead else 1].float()  # [J, E]
-    if them.settings.score == "cosine":
-        matches = _cosines(expected, them.vectors)
+    expected = candidates.story.expected[: None if candidates.settings.look_ahead else 1].float()  # [J, E]
+    if candidates.settings.score == "cosine":
+        matches = _cosines(expected, candidates.vectors)
     else:
-        matches = them.model.planner.match(expected, them.vectors)
+        matches = candidates.model.planner.match(expected, candidates.vectors)
     weights = 1 / torch.arange(1, len(expected) + 1, device=expected.device)[:, None]
     return (weights * matches).sum(0) / weights.sum()
 
 
-def lead_in(them: Candidates) -> Tensor:
+def lead_in(candidates: Candidates) -> Tensor:
     """Score the planner's evidence for the sentences after the gap, each at its own jump from the candidate."""
-    planner = them.model.planner
-    after = them.after_vectors
+    planner = candidates.model.planner
+    after = candidates.after_vectors
     beliefs = [
-        planner.observe(vector.to(them.story.recent)[None, None], them.story.state)[0][0] for vector in them.vectors
+        planner.observe(vector.to(candidates.story.recent)[None, None], candidates.story.state)[0][0]
+        for vector in candidates.vectors
     ]
     distances = torch.arange(1, len(after) + 1, device=after.device)
-    jumps = (them.to_go + distances).clamp(max=planner.max_jump)
+    jumps = (candidates.to_go + distances).clamp(max=planner.max_jump)
     predictions = planner.predict(torch.cat(beliefs))[:, jumps - 1].float()  # [N, 3, E]
-    if them.settings.score == "cosine":
+    if candidates.settings.score == "cosine":
         evidence = torch.cosine_similarity(predictions, after, dim=-1)
     else:
         # Against the story's other sentences, or a candidate would gain by making all of them likelier.
-        logits = planner.match(predictions, torch.cat([after, them.story.recent.float(), torch.zeros_like(after[:1])]))
+        logits = planner.match(
+            predictions, torch.cat([after, candidates.story.recent.float(), torch.zeros_like(after[:1])])
+        )
         evidence = logits.log_softmax(-1).diagonal(dim1=1, dim2=2)
     return (evidence / distances**2).sum(1)
 
 
-def paraphrase(them: Candidates) -> Tensor:
+def paraphrase(candidates: Candidates) -> Tensor:
     """Measure how closely each candidate says again what the story says. A planner expects that most of all."""
-    said = torch.cat([them.story.recent.float(), them.after_vectors, torch.zeros_like(them.vectors[:1])])
-    return (_cosines(them.vectors, said).amax(-1) - _PARAPHRASE_COSINE).relu()
+    said = torch.cat(
+        [candidates.story.recent.float(), candidates.after_vectors, torch.zeros_like(candidates.vectors[:1])]
+    )
+    return (_cosines(candidates.vectors, said).amax(-1) - _PARAPHRASE_COSINE).relu()
 
 
-def copied_phrases(them: Candidates) -> Tensor:
-    return them.vectors.new_tensor(copied_shares([*them.story.sentences[-RECENT:], *them.after], them.texts))
+def copied_phrases(candidates: Candidates) -> Tensor:
+    return candidates.vectors.new_tensor(
+        copied_shares([*candidates.story.sentences[-RECENT:], *candidates.after], candidates.texts)
+    )
 
 
-def stale_words(them: Candidates) -> Tensor:
+def stale_words(candidates: Candidates) -> Tensor:
     """Measure the share of each candidate's words that were just said, or that it has already used."""
-    said = set(words(" ".join(them.story.sentences[-_JUST_SAID:])))
-    return them.vectors.new_tensor([1 - len(set(used) - said) / max(1, len(used)) for used in map(words, them.texts)])
+    said = set(words(" ".join(candidates.story.sentences[-_JUST_SAID:])))
+    return candidates.vectors.new_tensor(
+        [1 - len(set(used) - said) / max(1, len(used)) for used in map(words, candidates.texts)]
+    )
 
 
 def copied_shares(story: Sequence[str], texts: Sequence[str]) -> list[float]:

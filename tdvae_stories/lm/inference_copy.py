@@ -21,7 +21,7 @@ class InferenceCopy:
 
     def __init__(self, shared: SharedLayers | None = None) -> None:
         self._shared = shared
-        self._twin: BaseModel = None
+        self._copied: BaseModel = None
         self._made_for: Any = None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -31,9 +31,9 @@ class InferenceCopy:
         with LOADING:
             wanted = (model, precision, model.device, model.dtype, [id(weight) for weight in model.parameters()])
             if wanted != self._made_for:
-                self._twin = inference_copy(model, precision, self._shared)
+                self._copied = inference_copy(model, precision, self._shared)
                 self._made_for = wanted
-            return self._twin
+            return self._copied
 
 
 def inference_copy(
@@ -43,13 +43,15 @@ def inference_copy(
 
     The copy shares the weights. Off the CPU, or if `precision` is None, no weight is packed.
     """
-    twin = copy.deepcopy(model, {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}).eval()
-    fuse_activations(twin)
-    if precision and model.device.type == "cpu" and model.dtype != torch.float64:
-        _pack_layers(twin, available_precision(precision), twin.get_output_embeddings(), shared)
-    elif precision and type(head := twin.get_output_embeddings()) is nn.Linear and model.dtype != torch.float64:
-        twin.set_output_embeddings(PackedLinear(head, "float32", gives_logits=True))
-    return twin
+    copied = copy.deepcopy(model, {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}).eval()
+    fuse_activations(copied)
+    if precision and model.dtype != torch.float64:
+        head = copied.get_output_embeddings()
+        if model.device.type == "cpu":
+            _pack_layers(copied, available_precision(precision), head, shared)
+        elif type(head) is nn.Linear:
+            copied.set_output_embeddings(PackedLinear(head, "float32", gives_logits=True))
+    return copied
 
 
 def fuse_activations(model: nn.Module) -> None:
@@ -84,7 +86,7 @@ class PackedLinear(nn.Module):
         outputs = outputs.view(*inputs.shape[:-1], outputs.shape[-1])
         return outputs if self._gives_logits else outputs.to(inputs.dtype)
 
-    def pack_for_good(self) -> None:
+    def pack_permanently(self) -> None:
         """Pack the weights now, and stop checking them for changes."""
         self._product = self._packed()
         self._sources = []

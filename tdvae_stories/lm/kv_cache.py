@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 from einops import rearrange
+from more_itertools import ilen, longest_common_prefix
 from torch import Tensor
 
 from tdvae_stories.lm.attention import Attend, KeysValues, mix
@@ -118,5 +119,4 @@ def _attend(query: Tensor, keys: Tensor, values: Tensor, row_keys: Tensor, row_v
 
 
 def _common_length(first: Tokens, second: Tokens) -> int:
-    differences = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
+    return ilen(longest_common_prefix([first, second]))

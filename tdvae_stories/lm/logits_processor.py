@@ -26,17 +26,17 @@ class LogitsProcessor:
     Args:
         sampling: The sampling settings.
         prompt: The tokens that the samples follow.
-        spell: Gives a token's text as the tokenizer stores it.
+        token_text: Gives a token's text as the tokenizer stores it.
     """
 
-    def __init__(self, sampling: Sampling, prompt: Tokens, spell: Callable[[int], str | None]) -> None:
+    def __init__(self, sampling: Sampling, prompt: Tokens, token_text: Callable[[int], str | None]) -> None:
         self.sampling = sampling
         self._prompt = prompt
         self._followers = self._followers_in(prompt)
 
         @cache
         def word(token: int) -> str:
-            piece = spell(token) or ""
+            piece = token_text(token) or ""
             # These are how byte-level BPE and SentencePiece spell a space.
             return piece[1:] if piece[:1] in "Ġ▁" and piece[1:2].isalnum() else ""
 
@@ -45,20 +45,23 @@ class LogitsProcessor:
     def __call__(self, logits: Tensor, samples: Sequence[Tokens], unguided: Tensor | None = None) -> Tensor:
         """Score the token after each sample, from its `logits` [N, V] and the `unguided` ones without the story."""
         # One list for all rows, since each transfer to a GPU costs more than the work.
-        curbs = [
-            (row, *curb) for row, sample in enumerate(samples) for curb in self._curbs(sample) if self._word(curb[0])
+        entries = [
+            (row, *entry)
+            for row, sample in enumerate(samples)
+            for entry in self._penalties(sample)
+            if self._word(entry[0])
         ]
-        if curbs:
-            rows, tokens, costs = logits.new_tensor(curbs).T
+        if entries:
+            rows, tokens, costs = logits.new_tensor(entries).T
             penalties = torch.zeros_like(logits).index_put_((rows.long(), tokens.long()), costs, accumulate=True)
-        scores = logits - penalties if curbs else logits
+        scores = logits - penalties if entries else logits
         if unguided is not None:
             # Malkin et al. 2022, with Li et al. 2023's cut. A softmax ignores each row's constant, so logits will do.
             is_implausible = scores < scores.amax(-1, keepdim=True) + math.log(_PLAUSIBLE)
             scores = (scores + self.sampling.guidance * (logits - unguided)).masked_fill_(is_implausible, -torch.inf)
         return scores / self.sampling.temperature
 
-    def _curbs(self, sample: Tokens) -> Iterator[tuple[int, float]]:
+    def _penalties(self, sample: Tokens) -> Iterator[tuple[int, float]]:
         """Yield the tokens to penalise, each with the amount to subtract from its logit."""
         if size := self.sampling.no_repeat:
             tokens = self._prompt[-size:] + sample

@@ -33,20 +33,20 @@ class OutsideModels:
             if name and name not in self._loaded:
                 self._loaded = {name: (hub.load_model(name, dtype="auto"), hub.load_tokenizer(name))}
             model, tokenizer = source if isinstance(source, tuple) else self._loaded[str(source)]
-            twin = self._copy.of(model.to(device) if name else model, precision)
-            if twin not in self._is_fast:
-                self._is_fast = {twin: fits_fast_sampler(model)}
-                if self._is_fast[twin]:
-                    twin.set_attn_implementation(HOOKED_ATTENTION)
+            copied = self._copy.of(model.to(device) if name else model, precision)
+            if copied not in self._is_fast:
+                self._is_fast = {copied: fits_fast_sampler(model)}
+                if self._is_fast[copied]:
+                    copied.set_attn_implementation(HOOKED_ATTENTION)
                 if name and model.device.type == "cpu":
-                    _free_original_weights(twin, model, hub.load_model(name, dtype="auto"))
-            return FastSampler(twin) if self._is_fast[twin] else GenerateSampler(twin), tokenizer
+                    _free_original_weights(copied, model, hub.load_model(name, dtype="auto"))
+            return FastSampler(copied) if self._is_fast[copied] else GenerateSampler(copied), tokenizer
 
 
-def _free_original_weights(twin: BaseModel, model: BaseModel, unread: BaseModel) -> None:
+def _free_original_weights(copied: BaseModel, model: BaseModel, unread: BaseModel) -> None:
     """Quantise the inference copy, then swap in a fresh mmap of the checkpoint, whose pages take no memory."""
-    for layer in twin.modules():
+    for layer in copied.modules():
         if isinstance(layer, PackedLinear):
-            layer.pack_for_good()
+            layer.pack_permanently()
     for weight, mapped in zip(model.parameters(), unread.parameters(), strict=True):
         weight.data = mapped.data

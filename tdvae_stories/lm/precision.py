@@ -66,7 +66,10 @@ def checked_finite(values: Tensor) -> Tensor:
 
 @contextmanager
 def seeded_globally(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed the global generators of the CPU and of `device` within the block, and then restore their states."""
+    """Seed the global generators of the CPU and of `device` within the block, for dropout and the like.
+
+    Their states are restored afterwards.
+    """
     gpus = [device] if device.type == "cuda" else []
     with torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)

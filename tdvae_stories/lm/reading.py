@@ -21,25 +21,25 @@ _PACKED_LOGITS_AT_ONCE = 32  # a packed layer is no faster with more, which leav
 
 
 class Observer(Protocol):
-    """Says what to keep of a reading, besides the log-probabilities."""
+    """The interface that says which states and features to keep from a forward pass, besides log-probabilities."""
 
     layers: list[int]
-    """The states after so many layers are kept."""
+    """The states are kept after each of these numbers of layers."""
 
     def describe(self, log_probs: Tensor, tokens: Tensor) -> Tensor:
-        """Turn the predicted distributions [T, V] and the tokens that came [T] into features [T, P]."""
+        """Turn the predicted distributions [T, V] and the actual tokens [T] into features [T, P]."""
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The observer's features [T, P] of the predicted distributions."""
+    """The language model's output for some tokens, with one row a token."""
 
     tokens: Tensor
     log_probs: Tensor
     predictions: Tensor
-    """[T, P], from the observer."""
+    """The observer's features [T, P] of the predicted distributions."""
     states: Tensor
-    """[T, L * H], after each of the observer's layers."""
+    """The states [T, L * H] after each of the observer's L layers."""
 
     def __getitem__(self, rows: slice) -> Self:
         return type(self)(*(tensor[rows] for tensor in vars(self).values()))
@@ -92,10 +92,12 @@ def read_branches(
     at_once = _LOGITS_AT_ONCE if lm is backbone.lm else _PACKED_LOGITS_AT_ONCE
     log_probs = []
     predictions = []
-    for predictors, came in zip(before[rows].split(at_once), tokens[rows].split(at_once), strict=True):
-        everything = logits_of(final_norm(lm)(hidden[predictors])).log_softmax(-1)  # [rows, V]
-        log_probs.append(everything.gather(1, came[:, None])[:, 0])
-        predictions.append(observer.describe(everything, came) if observer else everything.new_zeros(len(came), 0))
+    for predictors, targets in zip(before[rows].split(at_once), tokens[rows].split(at_once), strict=True):
+        distributions = logits_of(final_norm(lm)(hidden[predictors])).log_softmax(-1)  # [rows, V]
+        log_probs.append(distributions.gather(1, targets[:, None])[:, 0])
+        predictions.append(
+            observer.describe(distributions, targets) if observer else distributions.new_zeros(len(targets), 0)
+        )
     whole = Reading(
         tokens[rows], torch.cat(log_probs), torch.cat(predictions), torch.cat(states or [hidden[rows, :0]], -1)
     )

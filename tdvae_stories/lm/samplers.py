@@ -98,9 +98,8 @@ class FastSampler:
             for index, (request, samples) in enumerate(batch):
                 if samples:
                     unguided = logits[len(batch) + index] if request.unguided else None
-                    for sample, token in zip(
-                        samples, request.draw(logits[index], samples, unguided).tolist(), strict=True
-                    ):
+                    tokens = request.draw(logits[index], samples, unguided).tolist()
+                    for sample, token in zip(samples, tokens, strict=True):
                         sample.append(token)
             goes_on = [not request.is_done(sample) for request, samples in batch for sample in samples]
             if not any(goes_on) or length == max_tokens:
@@ -109,11 +108,8 @@ class FastSampler:
                 rows.keep([row for row, stays in enumerate(goes_on * copies) if stays])
                 stays = iter(goes_on)
                 batch = [(request, [sample for sample in samples if next(stays)]) for request, samples in batch]
-            logits = list(
-                rows.decode_one_token([sample[-1] for _, samples in batch for sample in samples] * copies).split(
-                    rows.counts
-                )
-            )
+            latest = [sample[-1] for _, samples in batch for sample in samples]
+            logits = list(rows.decode_one_token(latest * copies).split(rows.counts))
 
 
 class GenerateSampler:
@@ -158,11 +154,11 @@ def fits_fast_sampler(model: BaseModel) -> bool:
     if not model.is_backend_compatible():
         return False
     tokens = list(range(1, 9))
-    twin = inference_copy(model, None)
-    expected = twin(input_ids=torch.tensor([tokens], device=model.device), use_cache=False).logits[:, -1].float()
+    copied = inference_copy(model, None)
+    expected = copied(input_ids=torch.tensor([tokens], device=model.device), use_cache=False).logits[:, -1].float()
     try:
-        twin.set_attn_implementation(HOOKED_ATTENTION)
-        fast = DecodeBatch(twin, [prefill(twin, tokens[:-1])], [1], 1).decode_one_token(tokens[-1:])
+        copied.set_attn_implementation(HOOKED_ATTENTION)
+        fast = DecodeBatch(copied, [prefill(copied, tokens[:-1])], [1], 1).decode_one_token(tokens[-1:])
     except (RuntimeError, TypeError, ValueError, IndexError):
         return False
     return bool((fast - expected).norm() <= max(1e-3, 8 * torch.finfo(model.dtype).eps) * expected.norm())

@@ -95,12 +95,10 @@ class ModelConfig(Settings):
             )
 
     def check(self) -> None:
-        for setting, kind, built_in in (
-            ("encoder.kind", self.encoder.kind, ENCODERS),
-            ("planner.kind", self.planner.kind, PLANNERS),
-        ):
-            if ":" not in kind:
-                class_of(setting, kind, built_in, object)
+        if ":" not in self.encoder.kind:
+            class_of("encoder.kind", self.encoder.kind, ENCODERS, object)
+        if ":" not in self.planner.kind:
+            class_of("planner.kind", self.planner.kind, PLANNERS, object)
         if self.backbone.hints and self.backbone.tuning == "frozen":
             raise ValueError("backbone.hints are learnt by fine-tuning, so they need backbone.tuning=lora or full")
         if self.encoder.skips_states and not self.encoder.reads_embeddings:

@@ -36,7 +36,7 @@ class Memory(nn.Module):
     """Conditions a causal language model on a vector, without changing the model.
 
     Args:
-        config: Its `enabled` matters only to a whole stack.
+        config: The settings. Their `enabled` matters only to a whole stack.
         vector_width: E, the width of a sentence vector.
         architecture: The language model's `config`, from transformers.
     """

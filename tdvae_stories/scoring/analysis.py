@@ -11,6 +11,7 @@ from tdvae_stories.lm.ragged import Tokens, pool_rows
 from tdvae_stories.lm.reading import Reading
 from tdvae_stories.models.critic.cues import echoes
 from tdvae_stories.models.critic.head import KINDS, Critic, Predictions, Verdict, fault_odds
+from tdvae_stories.models.stack import Stack
 from tdvae_stories.scoring.cache import CachedModel
 from tdvae_stories.scoring.critic_inputs import planner_features, sentence_tokens
 from tdvae_stories.scoring.evidence import Evidence, weigh_evidence
@@ -31,31 +32,35 @@ class Analysis:
     hides_planner: bool = False
     """Whether to keep the planner's evidence from the critic, to measure its worth."""
 
+    @property
+    def model(self) -> Stack:
+        return self.cached.model
+
     @cached_property
     def vectors(self) -> Tensor:
         return self.cached.embed(self.story.sentences)
 
     @cached_property
     def evidence(self) -> Evidence:
-        return weigh_evidence(self.cached.model.planner, self.vectors)
+        return weigh_evidence(self.model.planner, self.vectors)
 
     @cached_property
     def planner_misfit(self) -> Tensor:
-        return self.evidence.misfit(self.cached.model.config.scoring)
+        return self.evidence.misfit(self.model.config.scoring)
 
     @property
     def critic(self) -> Critic:
-        if self.cached.model.critic is None:
+        if self.model.critic is None:
             raise ValueError("this model has no critic")
-        return self.cached.model.critic
+        return self.model.critic
 
     @cached_property
     def tokens(self) -> list[Tokens]:
-        return sentence_tokens(self.cached.model.backbone, self.story.sentences)
+        return sentence_tokens(self.model.backbone, self.story.sentences)
 
     @cached_property
     def lengths(self) -> Tensor:
-        return torch.tensor(list(map(len, self.tokens)), device=self.cached.model.device)
+        return torch.tensor(list(map(len, self.tokens)), device=self.model.device)
 
     @cached_property
     def reading(self) -> Reading:
@@ -96,7 +101,7 @@ class Analysis:
             "surprise": self.losses,
             "long_surprise": self.losses * self.lengths.sqrt(),
         }
-        weights = vars(self.cached.model.config.scoring.critic_misfit)
+        weights = vars(self.model.config.scoring.critic_misfit)
         return torch.stack([weights[name] * values for name, values in features.items()]).sum(0)
 
     @cached_property

@@ -14,8 +14,8 @@ def report_on(analysis: Analysis, critic: bool = True, threshold: float | None =
     """Run the checks. Without `critic`, or if the model has none, the score is the planner's own."""
     check_threshold(threshold)
     story = analysis.story
-    with inference(analysis.cached.model):
-        if critic and analysis.cached.model.critic:
+    with inference(analysis.model):
+        if critic and analysis.model.critic:
             findings = list(_critic_findings(analysis, threshold))
             misfit = analysis.critic_misfit
             coherence = -(analysis.story_features * analysis.critic.coherence_weights.cpu()).sum().item()
@@ -29,7 +29,7 @@ def report_on(analysis: Analysis, critic: bool = True, threshold: float | None =
 
 def _planner_findings(analysis: Analysis, threshold: float | None) -> Iterator[Finding]:
     story = analysis.story
-    config = analysis.cached.model.config.scoring
+    config = analysis.model.config.scoring
     is_new = {*story.headings, *story.scene_starts}
     for index, chance in likely_faults(analysis.planner_misfit, config.calibration, threshold).items():
         if is_new.isdisjoint([index, index + 1]):  # the planner sees a scene's last sentence as a dead end
@@ -39,12 +39,11 @@ def _planner_findings(analysis: Analysis, threshold: float | None) -> Iterator[F
 
 def _critic_findings(analysis: Analysis, threshold: float | None) -> Iterator[Finding]:
     story = analysis.story
-    explain = reasons.Reasons(story.sentences, analysis.cached.model.backbone.tokenizer)
+    explain = reasons.Reasons(story.sentences, analysis.model.backbone.tokenizer)
     by_word = analysis.verdict.words.log_softmax(1).split(analysis.lengths.tolist())
     headings = set(story.headings)
-    for index, chance in likely_faults(
-        fault_odds(analysis.fault_logits), analysis.critic.calibration, threshold
-    ).items():
+    odds = fault_odds(analysis.fault_logits)
+    for index, chance in likely_faults(odds, analysis.critic.calibration, threshold).items():
         if index in headings:
             continue
         kind = KINDS[int(analysis.fault_logits[index, 1:].argmax())]

@@ -34,7 +34,10 @@ def planner_features(evidence: Evidence, vectors: Tensor, is_hidden: bool = Fals
 
 
 def _similarities(vectors: Tensor) -> Tensor:
-    """Return [S, 4] cosines with earlier sentences: the last, the mean of four, the mean of all near, and the most."""
+    """Return each sentence's cosines [S, 4] with those before it.
+
+    They are the cosine with the last one, the mean over the last four, and the mean and maximum over `_NEIGHBOURS`.
+    """
     shifted = pad(vectors, (0, 0, _NEIGHBOURS, 0))
     cosines = torch.stack(
         [(vectors * shifted[-back - len(vectors) : -back]).sum(1) for back in range(1, _NEIGHBOURS + 1)], 1

@@ -35,7 +35,7 @@ _LEAST_OVERLAP = 0.25
 
 
 class Reasons:
-    """Words the reasons for the findings of one story."""
+    """Explains the findings of one story in plain words."""
 
     def __init__(self, sentences: Sequence[str], tokenizer: Tokenizer) -> None:
         self._sentences = sentences
@@ -51,7 +51,7 @@ class Reasons:
             ]:
                 word = found[0].removesuffix("'s") if kind == "name" else found[0]
                 is_lone = kind == "name" and self._word_counts[word] == 1
-                return _ABOUT_A_WORD[kind].format(word) + " It appears nowhere else." * is_lone
+                return _ABOUT_A_WORD[kind].format(word) + (" It appears nowhere else." if is_lone else "")
         return _IN_GENERAL["incoherent"]
 
     def about_sentence(self, kind: str, index: int) -> str:

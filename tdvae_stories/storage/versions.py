@@ -32,7 +32,10 @@ class Format:
 def _add_scoring(model: Content) -> Content:
     """Add scoring settings. Version 1 had no critic, and the same weights and percentiles for every model."""
     scoring = {
-        **{"incoming_weight": 0.5, "dead_end_weight": 0.5, "bridge_weight": 0.8, "regret_weight": 0.5},
+        "incoming_weight": 0.5,
+        "dead_end_weight": 0.5,
+        "bridge_weight": 0.8,
+        "regret_weight": 0.5,
         "percentiles": [-3.3, -1.2, 0.1, 1.6, 3.0, 4.6, 5.8, 7.6],
         "calibration": {"slope": 0.514, "intercept": -3.84, "threshold": 0.236, "upper_quartile": 1.561},
     }

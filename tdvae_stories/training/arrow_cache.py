@@ -18,7 +18,7 @@ FORMAT_VERSION = 2  # a cache is not upgraded, but built again from its source
 ROWS_IN_A_CHUNK = 64
 
 
-def cache_path(folder: str, name: str, depends_on: Any) -> Path:
+def cache_path(folder: str | Path, name: str, depends_on: Any) -> Path:
     """Return a path whose name hashes all that the content depends on, so that a change leads to a new file."""
     digest = hashlib.sha256(json.dumps(depends_on, sort_keys=True).encode()).hexdigest()[:16]
     return Path(folder).expanduser() / f"{name}-v{FORMAT_VERSION}-{digest}.arrow"

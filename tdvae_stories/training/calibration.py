@@ -34,11 +34,10 @@ def fit_calibration(clean: Sequence[float], faulty: Sequence[float]) -> Calibrat
     positives = np.array(faulty)
 
     def loss(line: np.ndarray) -> float:
-        false, true = (
-            np.logaddexp(0, sign * (line[0] * side + line[1])).mean()
-            for sign, side in ((1, negatives), (-1, positives))
-        )
-        return (1 - FAULT_RATE) * false + FAULT_RATE * true
+        slope, intercept = line
+        on_clean = np.logaddexp(0, slope * negatives + intercept).mean()
+        on_faulty = np.logaddexp(0, -(slope * positives + intercept)).mean()
+        return (1 - FAULT_RATE) * on_clean + FAULT_RATE * on_faulty
 
     slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(0.01, 10), (None, None)]).x.tolist()
     quartile, edge = np.quantile(negatives, [0.75, 1 - FALSE_ALARM_RATE]).tolist()

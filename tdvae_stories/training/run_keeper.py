@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn, cast
 from uuid import uuid4
 
-import pytorch_lightning as pl
+from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 
 from tdvae_stories.storage import outputs
@@ -33,7 +33,7 @@ class RunKeeper(Checkpoint):
         self._checkpoint: dict[str, Any] = {}
         self._batch: Any = None
 
-    def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if len(steps := set(from_all_ranks(trainer, self.saved_step))) > 1:
             raise ValueError(
                 f"the nodes would resume from different steps ({', '.join(sorted(map(str, steps)))}): give them a "
@@ -49,7 +49,7 @@ class RunKeeper(Checkpoint):
         if trainer.is_global_zero:
             print(f"Training on {trainer.world_size} x {trainer.strategy.root_device.type}", file=sys.stderr)
 
-    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._seen_step = trainer.global_step
         self._started = time.monotonic()
         if trainer.received_sigterm:
@@ -57,9 +57,9 @@ class RunKeeper(Checkpoint):
         # Lightning's own SIGTERM handler broadcasts at once, amid whatever the ranks are exchanging, and can hang them.
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
-                signal.signal(number, self._hear)
+                signal.signal(number, self._on_signal)
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, loss: Any, batch: Any, index: int) -> None:
+    def on_train_batch_end(self, trainer: Trainer, module: Any, loss: Any, batch: Any, index: int) -> None:
         self._batch = batch
         # Only just after the optimiser's step, when no accumulated gradient would be left unsaved.
         has_stepped = trainer.global_step > self._seen_step
@@ -68,7 +68,7 @@ class RunKeeper(Checkpoint):
             is_due = trainer.global_step >= (self.saved_step or 0) + self._config.training.checkpoint_steps
             self._save_or_stop(trainer, is_due or trainer.global_step == trainer.max_steps)
 
-    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, LossModule)
         is_worse = self._config.training.patience is not None and pl_module.plateau.epochs_without_gain > 0
         if self._batch:
@@ -79,12 +79,10 @@ class RunKeeper(Checkpoint):
         if trainer.is_last_batch:
             self._save_or_stop(trainer, is_due=True)
 
-    def on_save_checkpoint(
-        self, trainer: pl.Trainer, pl_module: pl.LightningModule, checkpoint: dict[str, Any]
-    ) -> None:
+    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         self._checkpoint = checkpoint  # every rank builds it, but Lightning writes only the first's
 
-    def on_exception(self, trainer: pl.Trainer, pl_module: pl.LightningModule, exception: BaseException) -> None:
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
         if isinstance(exception, KeyboardInterrupt):
             self._leave(trainer, signal.SIGINT)
 
@@ -95,12 +93,12 @@ class RunKeeper(Checkpoint):
         outputs.RUN_RECORD.write(self._folder / "run.json", json.dumps(record, indent=1))
         outputs.RUN_SETTINGS.write(self._folder / "config.yaml", self._config.to_yaml())
 
-    def _hear(self, number: int, _: Any) -> None:
+    def _on_signal(self, number: int, _: Any) -> None:
         if number == self._signal == signal.SIGINT:  # a second Ctrl-C does not wait for the step
             raise KeyboardInterrupt
         self._signal = number
 
-    def _save_or_stop(self, trainer: pl.Trainer, is_due: bool) -> None:
+    def _save_or_stop(self, trainer: Trainer, is_due: bool) -> None:
         """Save if it is due. If any rank has heard a signal or is out of time, all of them save and stop."""
         is_late = self.seconds_allowed is not None and time.monotonic() - self._started >= self.seconds_allowed
         heard, is_late = map(max, zip(*from_all_ranks(trainer, (self._signal, is_late)), strict=True))
@@ -112,7 +110,7 @@ class RunKeeper(Checkpoint):
             self._leave(trainer, heard)
         trainer.should_stop |= is_late
 
-    def _save(self, trainer: pl.Trainer) -> None:
+    def _save(self, trainer: Trainer) -> None:
         path = self._folder / "last.ckpt"
         try:
             trainer.save_checkpoint(path, weights_only=False)
@@ -123,7 +121,7 @@ class RunKeeper(Checkpoint):
         self.saved_step = trainer.global_step
         self._checkpoint = {}
 
-    def _leave(self, trainer: pl.Trainer, number: int) -> NoReturn:
+    def _leave(self, trainer: Trainer, number: int) -> NoReturn:
         if trainer.is_global_zero:
             print(f"\nStopped. {self._what_is_kept()}", file=sys.stderr)
         sys.exit(128 + number)

@@ -36,7 +36,7 @@ class Feature:
     """The function that computes the tensors of each block of a shard."""
 
     def path(self, folder: Path, blocks: Blocks) -> Path:
-        return cache_path(str(folder), self.name, [self.depends_on, blocks])
+        return cache_path(folder, self.name, [self.depends_on, blocks])
 
     def stored(self, folder: Path, blocks: Blocks) -> list[Tensors]:
         """Read the shard of just these blocks, or return nothing if it is not on disk."""

@@ -32,7 +32,7 @@ def starting_model(config: Config, whole: WholeModel | None = None) -> tuple[Sto
         seed = saved.config.provenance.split_seed
         if seed != config.data.split_seed and "data.split_seed" not in config.overridden:
             raise ValueError(f"{source} held other stories out: pass data.split_seed={seed}")
-        model, kept = _continued(saved, replace(config, **vars(_over(saved.config, config))))
+        model, kept = _continued(saved, replace(config, **vars(_overridden(saved.config, config))))
     Shape.of(model.backbone.architecture)  # an encoder that reads another model has not looked at it
     settings = model.config
     settings.provenance.split_seed = config.data.split_seed
@@ -46,7 +46,7 @@ def starting_model(config: Config, whole: WholeModel | None = None) -> tuple[Sto
     return model, replace(config, **vars(settings), training=replace(config.training, start_from=None))
 
 
-def _over(saved: ModelConfig, config: Config) -> ModelConfig:
+def _overridden(saved: ModelConfig, config: Config) -> ModelConfig:
     """Return the saved settings, overridden by those that the user gave."""
     defaults = asdict(ModelConfig())
     merged = asdict(saved)
@@ -78,12 +78,14 @@ def _continued(saved: StoryModel, config: Config) -> tuple[StoryModel, list[str]
     for part in (*PARTS[1:], "critic"):
         if (layer := getattr(model, part)) is None:
             continue
-        if _meaning(config, part) == _meaning(saved.config, part) and _shapes(layer) == _shapes(getattr(saved, part)):
-            layer.load_state_dict(getattr(saved, part).state_dict())
+        earlier = getattr(saved, part)
+        has_same_settings = _weight_settings(config, part) == _weight_settings(saved.config, part)
+        if has_same_settings and _shapes(layer) == _shapes(earlier):
+            layer.load_state_dict(earlier.state_dict())
             kept.append(part)
         elif part not in trained:
             raise ValueError(f"the {part} of {source} does not fit the new settings; add it to training.parts")
-        elif getattr(saved, part) is not None:
+        elif earlier is not None:
             warnings.warn(f"the {part} starts afresh: its settings, or those below, differ from {source}", stacklevel=2)
     changes_scores = {"encoder", "planner"} & set(trained) or (
         "backbone" in trained and (model.reads_tuned_states or saved.critic)
@@ -110,17 +112,17 @@ def _tuned_weights(config: BackboneConfig) -> list[Any]:
     return [portable_name(config.name), config.tuning, *adapters]
 
 
-def _meaning(config: ModelConfig, part: str) -> list[Any]:
+def _weight_settings(config: ModelConfig, part: str) -> list[Any]:
     """Return the settings that a part's weights depend on: its own, and those of what it reads."""
     settings = {
         key: value for key, value in flatten(asdict(getattr(config, part))) if key.partition(".")[0] not in _RECIPE
     }
-    gpt2 = portable_name(config.backbone.name)
+    backbone = portable_name(config.backbone.name)
     if part != "encoder":
-        return [settings, _meaning(config, "encoder"), gpt2 if part != "planner" else None]
+        return [settings, _weight_settings(config, "encoder"), backbone if part != "planner" else None]
     if config.encoder.source:
         return [settings | {"source": portable_name(config.encoder.source)}]
-    return [settings, gpt2, config.backbone.layer]
+    return [settings, backbone, config.backbone.layer]
 
 
 def _shapes(layer: Any) -> dict[str, Any]:

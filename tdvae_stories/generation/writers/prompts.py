@@ -27,7 +27,8 @@ def build_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int, reads_
     tail: Tokens = []
     if reads_hints and request.after:
         cut = max(0, len(story) - request.written - LEAD_IN_SENTENCES)
-        story, tail = story[:cut], later_hint(tokenizer, request.after[0]) + running_tokens(tokenizer, story[cut:])
+        tail = later_hint(tokenizer, request.after[0]) + running_tokens(tokenizer, story[cut:])
+        story = story[:cut]
     head = head[: room // 2 if request.after and not reads_hints else room // 4]
     tail = (tail + running_tokens(tokenizer, [request.first_words] if request.first_words else []))[len(head) - room :]
     return [start_token(tokenizer), *head, *recent_tokens(tokenizer, story, room - len(head) - len(tail)), *tail]

@@ -1,6 +1,6 @@
 """The critic's layers. docs/findings.md describes its inputs and its training."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -83,7 +83,7 @@ class Critic(Float32Buffers):
     It pools the tokens by sentence, and runs a GRU over the sentences in each direction.
 
     Args:
-        config: Its `enabled` matters only to a whole stack.
+        config: The settings. Their `enabled` matters only to a whole stack.
         architecture: The language model's `config`, from transformers.
         max_jump: The planner's longest jump.
     """
@@ -136,16 +136,16 @@ class Critic(Float32Buffers):
     def describe(self, log_probs: Tensor, tokens: Tensor) -> Tensor:
         """Summarise the language model's distributions [T, V] as features [T, P], which `Predictions` names."""
         probs = log_probs.exp()
-        came = log_probs.gather(1, tokens[:, None])
+        target = log_probs.gather(1, tokens[:, None])
         entropy = -torch.linalg.vecdot(probs, log_probs)[:, None]
-        rank = (log_probs > came).sum(1, keepdim=True)
+        rank = (log_probs > target).sum(1, keepdim=True)
         classes = float32_product(probs, self.word_classes).clamp(min=1e-7).log()
-        return torch.cat(Predictions(-came, entropy, rank.log1p(), -log_probs.amax(1, keepdim=True), -classes), 1) / 4
+        return torch.cat(Predictions(-target, entropy, rank.log1p(), -log_probs.amax(1, keepdim=True), -classes), 1) / 4
 
     def narrow(self, reading: Reading) -> Reading:
         """Return the reading with its states projected to `state_width`, so that a whole novel's fit in memory."""
         states = self.project(cast_for(self, self.standardise(reading.states).clamp(-6, 6) * _STATE_GAIN))
-        return Reading(reading.tokens, reading.log_probs, reading.predictions, states)
+        return replace(reading, states=states)
 
     def forward(self, reading: Reading, lengths: Tensor, earlier: Tensor, later: Tensor) -> Verdict:
         """Classify the sentences of one story, given its reading from `narrow` and their `lengths` [S] in tokens.

@@ -14,17 +14,7 @@ from tdvae_stories.training.critic.grammar import Parsed
 _APART = 3  # sentences
 _TRIES = 12
 _LEAST_WORDS = 4  # of a sentence that is copied or moved: "Yes." fits anywhere
-_SPELLINGS = [
-    ("C", "K"),
-    ("K", "C"),
-    ("y", "ie"),
-    ("ie", "y"),
-    ("a", "e"),
-    ("e", "a"),
-    ("i", "y"),
-    ("n", "nn"),
-    ("o", "a"),
-]
+_SPELLINGS = {"C": "K", "K": "C", "y": "ie", "ie": "y", "a": "e", "e": "a", "i": "y", "n": "nn", "o": "a"}
 _OPPOSED = (
     "good:bad happy:sad big:small large:tiny old:young hot:cold warm:cold light:dark open:closed opened:closed "
     "loved:hated love:hate liked:disliked always:never alive:dead full:empty loud:quiet won:lost easy:hard "
@@ -76,7 +66,7 @@ class Planter:
         word = self._rng.choice(mentions)
         draw = self._rng.random()
         if draw < 0.15:
-            names = [word.text.replace(old, new, 1) for old, new in _SPELLINGS]
+            names = [word.text.replace(old, new, 1) for old, new in _SPELLINGS.items()]
         elif draw < 0.5 and len(self._names) > 1:
             names = self._names
         else:
@@ -99,7 +89,8 @@ class Planter:
         return self._reworded(at, "tense", grammar.in_tense(self._story[at], other) if is_settled else {})
 
     def _viewpoint(self, at: int) -> Edit:
-        sentence, told = self._story[at], Counter(person for sentence in self._story for person in sentence.persons)
+        sentence = self._story[at]
+        told = Counter(person for sentence in self._story for person in sentence.persons)
         changes: grammar.Changes = {}
         if "I" in sentence.persons and any("I" in earlier.persons for earlier in self._story[:at]):
             changes = grammar.in_person(sentence.narration, {"I": self._rng.choice(["he", "she"]), "we": "they"})
@@ -122,7 +113,8 @@ class Planter:
         text = self._rng.choice(self._rng.choice(self._others)).text
         if len(words(text)) < _LEAST_WORDS or text in self._texts:
             return {}
-        return {at: [Line(text, "intruder"), *[Line(self._texts[at])] * self._rng.randrange(2)]}
+        kept = [Line(self._texts[at])] if self._rng.randrange(2) else []
+        return {at: [Line(text, "intruder"), *kept]}
 
     def _order(self, at: int) -> Edit:
         other = self._rng.choice(self._free)

@@ -170,8 +170,9 @@ def _person_of(verb: Token) -> str:
 
 def _present_verbs_of(subject: Token) -> Iterator[Token]:
     for word in subject.doc:
-        if _TENSES.get(word.tag_) == "present" and not subject.conjuncts and (found := _subject_of(word)) is not None:
-            yield from [word] * (found.i == subject.i)
+        is_present = _TENSES.get(word.tag_) == "present"
+        if is_present and not subject.conjuncts and (found := _subject_of(word)) is not None and found.i == subject.i:
+            yield word
 
 
 def _case_of(word: Token) -> int:

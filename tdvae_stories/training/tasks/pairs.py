@@ -36,6 +36,5 @@ class PairTask(Task):
         labels = torch.tensor([block.label for block in batch.blocks], device=logits.device)
         # A label competes only with those of its own set, NLI or ATOMIC.
         is_nli = torch.arange(len(LABELS), device=logits.device) < len(NLI_LABELS)
-        return {
-            "pairs": nn.functional.cross_entropy(logits.masked_fill(is_nli[labels, None] != is_nli, -torch.inf), labels)
-        }
+        logits = logits.masked_fill(is_nli[labels, None] != is_nli, -torch.inf)
+        return {"pairs": nn.functional.cross_entropy(logits, labels)}
