@@ -1,4 +1,4 @@
-"""Put questions to a scorer: hide where the answer is, check its replies, and keep them."""
+"""A wrapper that validates and caches a scorer's outputs during a benchmark."""
 
 import inspect
 import math
@@ -9,10 +9,12 @@ from typing import Any
 from tdvae_stories.evaluation.journal import Journal
 
 Question = tuple[list[str], list[str]]
-"""The story so far, and the candidates."""
+"""A ranking question: the story so far, and the candidates for its next sentence."""
 
 
 class CachedScorer:
+    """A scorer whose outputs are validated and cached. The cache is on disk only if the scorer has a `fingerprint`."""
+
     def __init__(self, name: str, scorer: Any, journal: Journal) -> None:
         self._name = name
         self._scorer = scorer
@@ -23,6 +25,7 @@ class CachedScorer:
             raise TypeError(f"the scorer {name!r} has neither a `score` nor a `rank` method")
 
     def can(self, method: str, argument: str | None = None) -> bool:
+        """Tell whether the scorer has this method, and whether that takes `argument` if one is named."""
         found = getattr(self._scorer, method, None)
         return callable(found) and (argument is None or argument in inspect.signature(found).parameters)
 
@@ -34,6 +37,7 @@ class CachedScorer:
         return self.remembered(["score", sentences], ask)
 
     def rank(self, questions: list[Question], seed: int, method: str = "rank", **options: Any) -> list[list[float]]:
+        """Score each question's candidates. They are shuffled first, so that position cannot reveal the answer."""
         def ask(context: list[str], candidates: list[str]) -> list[float]:
             order = random.Random(f"{seed} {context[-1:]} {candidates}").sample(range(len(candidates)), len(candidates))
             reply = getattr(self._scorer, method)(list(context), [candidates[index] for index in order], **options)

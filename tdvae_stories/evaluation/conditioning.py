@@ -1,4 +1,4 @@
-"""How much a sentence vector in the memory tells GPT-2."""
+"""A benchmark of how much a sentence vector in the memory lowers the language model's loss."""
 
 import random
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ _TOKENS = 192
 
 @torch.no_grad()
 def run_conditioning(stories: Iterable[Story], model: StoryModel, seed: int = 0) -> Results:
-    """The loss a token on each story's opening, from its second sentence on.
+    """Measure the mean token loss on each story's opening, from its second sentence on, with each kind of vector.
 
     The wrong vectors come from the same story, so that knowing the topic earns nothing.
     """

@@ -1,4 +1,4 @@
-"""Scorers that understand nothing. What they reach is what a benchmark gives away."""
+"""Control scorers, which show how well a benchmark can be solved without understanding the story."""
 
 import math
 import random
@@ -32,7 +32,7 @@ class RandomScorer:
 
 
 class SurfaceScorer:
-    """Sees only whether a sentence's length and spacing are like its neighbours'."""
+    """A control that only compares each sentence's length and spacing with its neighbours'."""
 
     def score(self, sentences: list[str]) -> Report:
         return _report_from_links(sentences, [-self._distance(*pair) for pair in pairwise(sentences)])
@@ -47,21 +47,21 @@ class SurfaceScorer:
 
 
 class LengthScorer:
-    """A longer sentence fits worse, and a longer story is more coherent."""
+    """A control for which a longer sentence fits worse, and a longer story is more coherent."""
 
     def score(self, sentences: list[str]) -> Report:
         return Report(sentences, [float(len(sentence)) for sentence in sentences], sum(map(len, sentences)))
 
 
 class PositionScorer:
-    """A later sentence fits worse, and a story of fewer is more coherent."""
+    """A control for which a later sentence fits worse, and a story with fewer sentences is more coherent."""
 
     def score(self, sentences: list[str]) -> Report:
         return Report(sentences, list(map(float, range(len(sentences)))), -len(sentences))
 
 
 class CosineScorer:
-    """The cosine of neighbours' vectors, from an encoder that has not been trained on stories."""
+    """A control that takes the cosine similarity of adjacent sentences, from an encoder not trained on stories."""
 
     def __init__(self, encode: Callable[[list[str]], Tensor]) -> None:
         self._embed = VectorCache(lambda sentences: normalize(encode(sentences), dim=-1))
@@ -78,19 +78,19 @@ class CosineScorer:
 
 
 def mean_embeddings(backbone: Backbone) -> Callable[[list[str]], Tensor]:
-    """The mean of a sentence's GPT-2 word embeddings."""
+    """Return a sentence encoder that averages the language model's input embeddings."""
     embeddings = backbone.lm.get_input_embeddings().weight.detach()
     return lambda sentences: torch.stack([embeddings[row].mean(0) for row in tokenise(backbone.tokenizer, sentences)])
 
 
 def minilm_vectors(device: str) -> Callable[[list[str]], Tensor]:
-    """The mean of a sentence's last states in all-MiniLM-L6-v2, as its authors pool them."""
+    """Return a sentence encoder that mean-pools the last hidden states of all-MiniLM-L6-v2, as its authors do."""
     settings = EncoderConfig(source="sentence-transformers/all-MiniLM-L6-v2")
     source = PretrainedStates(settings, Backbone(BackboneConfig())).to(device)
     return lambda sentences: torch.stack([states.mean(0) for states in source(sentences)])
 
 
 def _report_from_links(sentences: list[str], links: list[float]) -> Report:
-    """A sentence fits as well as its links to its one or two neighbours."""
+    """Build a report from the scores of adjacent pairs. A sentence's fit is the mean over its one or two pairs."""
     misfit = [-fmean(links[max(index - 1, 0) : index + 1] or [0]) for index in range(len(sentences))]
     return Report(sentences, misfit, fmean(links or [0]))

@@ -1,4 +1,4 @@
-"""Damage stories in known places."""
+"""Corrupt stories at known positions, by swapping, replacing or shuffling sentences."""
 
 import heapq
 import random
@@ -15,11 +15,11 @@ from tdvae_stories.text import Story
 class Corrupted:
     sentences: list[str]
     positions: list[int]
-    """Where the sentences differ from the original's."""
+    """The indices at which the sentences differ from the original's."""
 
 
 def draw_stories(stories: Iterable[Story], count: int, shortest: int, longest: int, seed: int) -> list[Story]:
-    """A seeded sample in one pass. A smaller count gives the start of a larger one."""
+    """Draw a seeded sample of stories in one pass. A smaller `count` gives a prefix of a larger one's sample."""
     rng = random.Random(seed)
     fitting = (
         story for story in stories if shortest <= len(story.sentences) <= longest and len(set(story.sentences)) > 1
@@ -43,7 +43,7 @@ def swap(sentences: list[str], rng: random.Random) -> Corrupted:
 
 
 def mutate(sentences: list[str], rng: random.Random, forge: Forger) -> Corrupted | None:
-    """Replace one sentence, never the first, with one made up from the story so far."""
+    """Replace one sentence, never the first, with one generated from those before it. Return None if that fails."""
     position = rng.randrange(1, len(sentences))
     fake = forge(sentences[:position], rng.getrandbits(62))
     if fake is None or fake == sentences[position]:
@@ -52,7 +52,7 @@ def mutate(sentences: list[str], rng: random.Random, forge: Forger) -> Corrupted
 
 
 def shuffle_blocks(sentences: list[str], rng: random.Random, size: int) -> Corrupted | None:
-    """Reorder blocks of `size` sentences (Laban et al. 2021). None if no order reads differently."""
+    """Shuffle blocks of `size` sentences (Laban et al. 2021). Return None if no shuffle changes the text."""
     blocks = [sentences[start : start + size] for start in range(0, len(sentences), size)]
     for _ in range(100):
         rng.shuffle(blocks)
@@ -63,7 +63,10 @@ def shuffle_blocks(sentences: list[str], rng: random.Random, size: int) -> Corru
 
 
 def corrupt(sentences: list[str], task: str, seed: int, forge: Forger, journal: Journal) -> Corrupted | None:
-    """The copy for swap, mutation or shuffle-k. It depends on the story and the seed, and not on other stories."""
+    """Return the corrupted copy of a story for the task swap, mutation or shuffle-k.
+
+    The copy depends on the story and the seed, and not on the other stories in the benchmark.
+    """
     rng = random.Random(f"{task} {seed} {' '.join(sentences)}")
 
     def compute() -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""How many faults `score` finds, and how many clean sentences it flags."""
+"""A benchmark of how many faults `score` finds, and how many clean sentences it flags."""
 
 import random
 from collections import defaultdict
@@ -29,11 +29,11 @@ class Case:
     """The story as its author wrote it. Without one, false alarms are counted among `sentences`."""
     sentences: list[str]
     faults: dict[int, str]
-    """Kinds by sentence."""
+    """The kind of each fault, by the index of its sentence."""
 
 
 def planted_cases(stories: Sequence[Story], kinds: Sequence[str], seed: int) -> Iterator[Case]:
-    """Each story gets one fault of each kind for which it has a place."""
+    """Yield each story with one planted fault of each kind for which it has a suitable sentence."""
     if not kinds:
         yield from (Case(story, [], {}) for story in stories)
         return
@@ -49,7 +49,7 @@ def planted_cases(stories: Sequence[Story], kinds: Sequence[str], seed: int) -> 
 
 
 def written_cases(path: Path) -> Iterator[Case]:
-    """JSON Lines with `sentences`, and `faults` that each have an `index` and a `kind`."""
+    """Read cases from JSON Lines. A line has `sentences`, and `faults` that each have an `index` and a `kind`."""
     file = TextFile(path)
     for number, record in json_records(file):
         try:
@@ -61,7 +61,10 @@ def written_cases(path: Path) -> Iterator[Case]:
 
 
 def run_findings(cases: Sequence[Case], scorers: Mapping[str, Any], folder: Path | None = None) -> Results:
-    """A model's rows use its own threshold. A control is given the one that flags 2% of these very clean sentences."""
+    """Measure the share of faults that each scorer finds, and its false alarm rate.
+
+    A story model uses its own threshold. A control gets the threshold that flags 2% of these cases' clean sentences.
+    """
     journal = Journal(folder, "findings")
     results = Results(reference=next(iter(scorers)))
     cached_scorers = {name: CachedScorer(name, scorer, journal) for name, scorer in scorers.items()}
@@ -84,7 +87,7 @@ def run_findings(cases: Sequence[Case], scorers: Mapping[str, Any], folder: Path
 
 
 Answer = list[tuple[float, str | None]]
-"""Each sentence's misfit, and the kind that it was flagged as."""
+"""Each sentence's misfit, and the kind of fault that it was flagged as, or None."""
 
 
 def _answer(cached: CachedScorer, scorer: Any, text: Story | list[str] | None) -> Answer:
@@ -120,7 +123,10 @@ def _values(case: Case, clean: list[str | None], faulty: list[str | None]) -> di
 
 
 def _add_mean_of_kinds(results: Results, row: str) -> None:
-    """Every kind counts the same, though some stories have no place for it: each is weighted by its rarity."""
+    """Add the macro-average of recall over the main kinds of fault.
+
+    Some stories have no place for a kind, so each story's result is weighted by the inverse of that kind's frequency.
+    """
     kinds = [results.values[row].get(f"found/{kind}") for kind in MAIN_KINDS]
     stories = results.values[row]["findings/False alarms"]
     if all(kinds):

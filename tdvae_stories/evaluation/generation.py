@@ -15,9 +15,9 @@ from tdvae_stories.report.progress import track
 from tdvae_stories.text import Story, split_sentences
 
 System = Callable[[list[list[str]], int, list[int]], list[list[str]]]
-"""(some stories so far, how many sentences, their seeds) -> each one's new sentences.
+"""A function from a batch of contexts, a number of sentences and one seed each to their continuations.
 
-Give it a `fingerprint` string, which changes when its answers would, and a run's folder will keep them.
+If it has a `fingerprint` string, which must change whenever its outputs would, they are cached in the run's folder.
 """
 
 GIVEN = 20
@@ -37,8 +37,8 @@ def run_generation(
 ) -> Results:
     """Continue each story's prompt and first 20 sentences by 5. Differences are against the first system.
 
-    A system that is None stands for the story's own next sentences. `judge` is a causal model that took no part; its
-    measure is the gain in log-probability that the context gives the continuation.
+    A system that is None stands for the story's own next sentences. `judge` is an independent causal language model,
+    which measures how much the context raises the continuation's log-probability.
     """
     stories = list(stories)
     if not systems or any(len(story.sentences) < GIVEN + ADDED for story in stories):

@@ -1,4 +1,4 @@
-"""Results that outlive a run, so that a long benchmark resumes and every scorer meets the same stories."""
+"""An on-disk cache of results, so that a long benchmark can resume and every scorer sees the same stories."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ from tdvae_stories.storage.versions import JOURNAL
 
 
 class Journal:
-    """JSON values by key, appended to a JSON Lines file as they come. Without a folder, they stay in memory."""
+    """A cache of JSON values, each appended to a JSON Lines file when computed. Without a folder it is in memory."""
 
     def __init__(self, folder: str | Path | None, name: str) -> None:
         self._path = None if folder is None else Path(folder) / f"{name}.jsonl"
@@ -21,11 +21,11 @@ class Journal:
             self._load(self._path)
 
     def get(self, key: Any, compute: Callable[[], Any]) -> Any:
-        """The stored value, or else a computed and stored one. `key` is JSON too, and holds all that decides it."""
+        """Return the cached value, computing it if needed. `key` is JSON, and holds all that the value depends on."""
         return self.get_many([key], lambda _: [compute()])[0]
 
     def get_many(self, keys: list[Any], compute: Callable[[list[int]], list[Any]]) -> list[Any]:
-        """`get`, with one call to `compute`, which is given the indices of the keys that have no value yet."""
+        """Return the value of each key. `compute` is called once, with the indices of the keys that are not cached."""
         digests = [hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32] for key in keys]
         missing = [index for index, digest in enumerate(digests) if digest not in self._values]
         for index, value in zip(missing, compute(missing) if missing else [], strict=True):

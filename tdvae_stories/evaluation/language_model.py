@@ -1,4 +1,4 @@
-"""Scorers that ask a language model."""
+"""The judge and the perplexity baseline, which both score text with a causal language model."""
 
 from functools import cached_property
 from statistics import fmean
@@ -22,7 +22,7 @@ _WINDOWS_AT_ONCE = 12
 
 
 class LanguageModel:
-    """Any causal model by name, as a judge. It loads when first needed: a resumed run may never need it."""
+    """A causal language model that judges text. It loads lazily, because a resumed run may never need it."""
 
     def __init__(self, name: str, device: str = "cpu") -> None:
         self.name = name
@@ -39,20 +39,23 @@ class LanguageModel:
 
     @torch.no_grad()
     def log_probs(self, context: list[str], texts: list[str]) -> list[Tensor]:
-        """Of each text's tokens, after the context."""
+        """Return the log-probabilities of each text's tokens, given the context."""
         prefix = [start_token(self.tokenizer), *running_tokens(self.tokenizer, context)]
         return token_log_probs(self.model, [prefix] * len(texts), tokenise(self.tokenizer, texts))
 
     @torch.no_grad()
     def log_probs_alone(self, texts: list[str]) -> list[Tensor]:
-        """As the start of a document, where a leading space would itself be a surprise."""
+        """Return the log-probabilities of each text's tokens at the start of a document.
+
+        No leading space is added, because it would itself be improbable there.
+        """
         return token_log_probs(
             self.model, [[start_token(self.tokenizer)]] * len(texts), encode_texts(self.tokenizer, texts)
         )
 
 
 class PerplexityScorer:
-    """The paper's baseline, with a model's own GPT-2: the perplexity of each sentence and the one before it."""
+    """The paper's baseline: the perplexity of each sentence with the one before it, under the stack's backbone."""
 
     def __init__(self, model: Stack) -> None:
         self._backbone = model.backbone

@@ -11,7 +11,7 @@ from torchmetrics import Metric
 
 
 def top_k_hit(misfit: Sequence[float], positions: Sequence[int], k: int) -> float:
-    """The chance that one of `positions` is among the `k` sentences that fit worst."""
+    """Return the probability that one of `positions` is among the `k` highest misfits, with ties broken at random."""
     _check_finite(misfit)
     best = max(misfit[position] for position in positions)
     places = k - sum(value > best for value in misfit)
@@ -22,7 +22,7 @@ def top_k_hit(misfit: Sequence[float], positions: Sequence[int], k: int) -> floa
 
 
 def choice_hit(scores: Sequence[float], right: int) -> float:
-    """The chance that the highest score is the one at `right`."""
+    """Return the probability that the highest score is the one at index `right`, with ties broken at random."""
     return top_k_hit(scores, [right], 1)
 
 
@@ -32,7 +32,7 @@ def _check_finite(scores: Sequence[float]) -> None:
 
 
 class MeanWithInterval(Metric):
-    """A mean and its 95% interval. The states are sums, so a rank that saw nothing cannot hang the others."""
+    """A mean and its 95% interval. The state is sums, so a process that saw no data cannot hang the others' sync."""
 
     full_state_update = False
     sums: Tensor
@@ -49,7 +49,7 @@ class MeanWithInterval(Metric):
         return self.sums[1] / self.sums[0]
 
     def interval(self) -> tuple[float, float] | None:
-        """Student's t, or Wilson's for hits and misses. None for fewer than two values."""
+        """Return Student's t interval, or Wilson's for binary outcomes. Return None for fewer than two values."""
         with self.sync_context(should_sync=self.sync_on_compute):
             count, total, squares = self.sums.tolist()
         if count < 2:
@@ -75,14 +75,14 @@ class TopKAccuracy(MeanWithInterval):
 
 
 class PairwiseAccuracy(MeanWithInterval):
-    """How often the first score beats the second: Easy, block shuffle, Story Cloze and copy rate."""
+    """The share of pairs whose first score is the higher, as in Easy, block shuffle, Story Cloze and copy rate."""
 
     def update(self, first: float, second: float) -> None:  # type: ignore[override]
         super().update(choice_hit([float(first), float(second)], 0))
 
 
 class ChoiceAccuracy(MeanWithInterval):
-    """How often the right candidate scores highest: next of 10."""
+    """The share of questions whose right candidate scores highest, as in next of 10."""
 
     def update(self, scores: Sequence[float], right: int) -> None:  # type: ignore[override]
         super().update(choice_hit(list(map(float, scores)), right))

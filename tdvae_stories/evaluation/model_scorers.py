@@ -1,4 +1,4 @@
-"""A story model's rows in a benchmark. They use the product's own analysis, and share what is slow to compute."""
+"""Benchmark scorers that wrap a story model. They use the same analysis as `score`, and share its caches."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -20,7 +20,7 @@ _STORIES_KEPT = 80
 
 
 class PlannerRow:
-    """The planner's own `score` and `rank`, or the paper's cosine in their place. It never uses the critic."""
+    """A scorer that uses the planner's own `score` and `rank`, or the paper's cosine score, and never the critic."""
 
     def __init__(self, cached: CachedModel, score: str = "fit", link: float | None = 0.0) -> None:
         self._cached = cached
@@ -58,7 +58,7 @@ class PlannerRow:
 
 
 class CriticRow:
-    """`score` as users get it, or with the planner's evidence hidden from the critic."""
+    """A scorer that runs `score` as users get it, optionally with the planner's evidence hidden from the critic."""
 
     def __init__(self, cached: CachedModel, hides_planner: bool = False) -> None:
         if cached.model.critic is None:
@@ -72,7 +72,7 @@ class CriticRow:
 
 
 class LossRow:
-    """A control for the critic: the mean loss on each sentence, in the very reading that the critic is given."""
+    """A control for the critic: each sentence's mean token loss, from the same forward pass that feeds the critic."""
 
     def __init__(self, cached: CachedModel) -> None:
         self._cached = cached

@@ -1,4 +1,4 @@
-"""How well scores agree with people's ratings of stories, and with their flags on sentences."""
+"""A benchmark of how well scores agree with people's ratings of stories, and with their flags on sentences."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,10 @@ _RESAMPLES = 1000
 def run_ratings(
     sets: Mapping[str, Sequence[RatedStory]], scorers: Mapping[str, Any], folder: Path | None = None
 ) -> Tables:
-    """Spearman's correlation on each set, with intervals from one bootstrap for all rows, so differences are paired."""
+    """Compute Spearman's correlation between each scorer's coherence and the ratings, on each set.
+
+    All scorers share the same bootstrap resamples, so the intervals of their differences are paired.
+    """
     journal = Journal(folder, "answers")
     reference = next(iter(scorers))
     rng = np.random.default_rng(0)
@@ -61,7 +64,10 @@ def run_ratings(
 
 
 def _flag_hits(story: RatedStory, misfit: list[float]) -> list[float]:
-    """The chance that a sentence which most raters flagged fits worse than one which none did, if there are both."""
+    """Return the probability that a sentence which most raters flagged fits worse than one which none flagged.
+
+    It is the only item of the list, which is empty unless the story has sentences of both sorts.
+    """
     pairs = list(zip(story.flagged or [], misfit, strict=False))[1:]
     flagged = [value for share, value in pairs if share > 0.5]
     passed = [value for share, value in pairs if not share]
@@ -69,11 +75,11 @@ def _flag_hits(story: RatedStory, misfit: list[float]) -> list[float]:
 
 
 def _spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Row by row. It is 0 where either side is constant."""
+    """Return Spearman's correlation for each pair of rows, or 0 where either row is constant."""
     one, other = (ranks - ranks.mean(1, keepdims=True) for ranks in (rankdata(first, axis=1), rankdata(second, axis=1)))
     return (one * other).sum(1) / np.sqrt((one**2).sum(1) * (other**2).sum(1)).clip(min=1e-9)
 
 
 def _estimate(values: np.ndarray, count: int) -> Estimate:
-    """The first value is of the set itself, and the others of its resamples."""
+    """Summarise a statistic whose first value is from the whole set, and whose others are from its resamples."""
     return {"mean": values[0].item(), "interval": np.quantile(values[1:], [0.025, 0.975]).tolist(), "count": count}

@@ -1,4 +1,4 @@
-"""SentEval (Conneau and Kiela 2018): what a linear model can read from frozen sentence vectors."""
+"""SentEval (Conneau and Kiela 2018), which trains linear probes on frozen sentence vectors."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from tdvae_stories.report.progress import track
 from tdvae_stories.text.formats.files import TextFile
 
 Encoder = Callable[[list[str]], Any]
-"""Sentences -> an array or tensor [N, E]."""
+"""A function from N sentences to an array or tensor [N, E]."""
 
 _FOLDS = 10
 _STRENGTHS = (1e-3, 1e-2, 1e-1)  # scikit-learn's C, on standardised features
@@ -29,11 +29,14 @@ class Example:
     sentences: tuple[str, ...]
     label: str | float
     split: str | None = None
-    """tr, va or te. None where the task is cross-validated."""
+    """SentEval's name for the split: tr, va or te. It is None where the task is cross-validated."""
 
 
 def run_senteval(folder: str | Path, encoders: Mapping[str, Encoder], seed: int = 0) -> dict[str, dict[str, float]]:
-    """Each encoder's accuracy in percent (SICK-R: 100 × Pearson's r) on the tasks in `downstream/` and `probing/`."""
+    """Return each encoder's accuracy in percent on the tasks in `downstream/` and `probing/`.
+
+    The figure for SICK-R is 100 × Pearson's r.
+    """
     tasks = dict(_read_tasks(Path(folder).expanduser()))
     if not tasks:
         raise ValueError(f"{folder} holds no SentEval tasks: expected downstream/MR/ and the like, or probing/*.txt")
@@ -123,7 +126,10 @@ def _features(examples: Sequence[Example], encode: Encoder) -> np.ndarray:
 def _test_score(
     features: np.ndarray, labels: np.ndarray, seed: int, train: np.ndarray, test: np.ndarray, validation: np.ndarray
 ) -> float:
-    """The regularisation is chosen on the validation rows, or else on a tenth of the training rows."""
+    """Fit a linear probe and return its test score.
+
+    The regularisation is tuned on the validation rows or, if there are none, on a tenth of the training rows.
+    """
     from sklearn.linear_model import LogisticRegression, Ridge
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler

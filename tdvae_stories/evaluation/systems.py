@@ -1,4 +1,4 @@
-"""The rows of the generation table."""
+"""The systems that the generation benchmark compares."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -51,7 +51,7 @@ class ModelSystem:
 
 
 class UntunedSystem(LanguageModel):
-    """What a user would try first: transformers' `generate` at a cool temperature, cut into sentences."""
+    """The baseline that a user would try first: transformers' `generate` at a low temperature, split into sentences."""
 
     def __init__(
         self,
@@ -103,7 +103,10 @@ class UntunedSystem(LanguageModel):
 
 
 def standard_systems(names: Sequence[str], model: StoryModel) -> dict[str, System | None]:
-    """A name may change settings, as in `both:plan_strength=0.5:beam=2` or `rerank:writer=org/name`."""
+    """Build the named systems, by their titles in the table.
+
+    A name may override settings, as in `both:plan_strength=0.5:beam=2` or `rerank:writer=org/name`.
+    """
     systems: dict[str, System | None] = {}
     for name, *changes in (name.split(":") for name in names):
         if name not in _SYSTEMS:

@@ -11,7 +11,7 @@ from torchmetrics.functional.text import bleu_score
 from tdvae_stories.text.words import ngrams, words
 
 Measure = Callable[[list[str], list[str], list[str]], dict[str, float]]
-"""(context, continuation, gold continuation) -> values by column."""
+"""A function from a context, its continuation and the gold continuation to values by column name."""
 
 
 def counted_measures(context: list[str], continuation: list[str], gold: list[str]) -> dict[str, float]:
@@ -29,7 +29,7 @@ def counted_measures(context: list[str], continuation: list[str], gold: list[str
 
 
 class LemmaMeasures:
-    """Diversity, and chains counted from names and lemmas. They are not coreference: a pronoun joins no chain."""
+    """Lexical diversity, and chains of repeated names and nouns. This is not coreference: pronouns join no chain."""
 
     def __init__(self) -> None:
         import spacy

@@ -1,4 +1,4 @@
-"""What the labeller and the flashback model share: a base model known by name, and weights of their own in a folder."""
+"""The base class of the temporal labeller and the flashback model, which each fine-tune a pretrained model."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -23,7 +23,7 @@ Before you share it, add here what it was trained on and how it scores. Saving a
 
 
 class AdaptedModel(Pretrained):
-    """A base model that is known by name, with adapters or other weights of its own."""
+    """A fine-tuned model that saves only its adapters or other trained weights, and loads its base model by name."""
 
     _format: FolderFormat
     _schema: type[Any]

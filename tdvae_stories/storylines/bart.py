@@ -1,4 +1,4 @@
-"""One BART: its loss on a target, and its output in a given form."""
+"""A wrapper around BART for teacher-forced losses and constrained decoding."""
 
 import copy
 from collections.abc import Sequence
@@ -23,21 +23,21 @@ _FORBIDDEN = -1e4
 @dataclass
 class PlanAndWriteConfig(Settings):
     name: str = "facebook/bart-base"
-    """A BART: a Hub id or a folder. The storyline model and the story model each start from it."""
+    """The BART that the storyline model and the story model both start from: a Hub id or a folder."""
     tuning: Literal["lora", "full"] = "lora"
-    """How much of each BART trains."""
+    """Whether to train LoRA adapters or all the weights of each BART."""
     lora_rank: PositiveInt = 8
-    """The rank of the adapters."""
+    """The rank of the LoRA adapters."""
     dropout: Dropout = 0.1
-    """The rate while training."""
+    """The dropout rate during training."""
     markers: bool = True
-    """false is the vanilla model, which is never told the order."""
+    """Whether the model sees the time order as markers. Without them it is the paper's vanilla model."""
     revision: str | None = None
     """The base model's commit, or a hash of its folder. It is filled in at the first load, and checked from then on."""
 
 
 def two_barts(config: PlanAndWriteConfig, grammar: Grammar, hub: Hub) -> tuple["Bart", "Bart"]:
-    """Under LoRA they share the base model's weights, and its packed copy."""
+    """Load the storyline model and the story model. With LoRA they share the base weights and their quantised copy."""
     dropouts = dict.fromkeys(("dropout", "attention_dropout", "activation_dropout"), config.dropout)
     first = hub.load_model(config.name, "AutoModelForSeq2SeqLM", config.revision, **dropouts)
     first.generation_config = GenerationConfig()  # BART's own forces a first token and bans repeated trigrams
@@ -58,17 +58,17 @@ class Bart(nn.Module):
         self._decoder = decoder
         self._start = [self.lm.config.decoder_start_token_id, self.lm.config.bos_token_id]
         self.room: int = self.lm.config.max_position_embeddings - len(self._start) - 1
-        """The most tokens in a source or a target."""
+        """The maximum number of tokens in a source or a target."""
 
     def token_losses(
         self, sources: Sequence[Tokens], targets: Sequence[Tokens], given: Sequence[int] | None = None
     ) -> list[Tensor]:
-        """For each target's tokens. The first `given` of each are read by the decoder, and not scored."""
+        """Return the loss on each target's tokens. The decoder reads the first `given` of each without scoring them."""
         scored = [target[count:] for target, count in zip(targets, given or [0] * len(targets), strict=True)]
         return _losses(self._logits(sources, targets, [len(tokens) for tokens in scored]), scored)
 
     def sample_log_probs(self, sources: Sequence[Tokens], forms: Sequence[Form], samples: Sequence[Tokens]) -> Tensor:
-        """[B]: how likely `write` is to sample each, at temperature 1."""
+        """Return [B]: the log-probability that `write` draws each sample at temperature 1."""
         log_probs = self._logits(sources, samples, [len(sample) for sample in samples]).log_softmax(-1)
         steps = [(form, row[:place]) for form, row in zip(forms, samples, strict=True) for place in range(len(row))]
         constrained = self._grammar.constrain(log_probs, *zip(*steps, strict=True))
@@ -82,7 +82,10 @@ class Bart(nn.Module):
         temperature: float = 0.0,
         generators: Sequence[torch.Generator | None] | None = None,
     ) -> list[Tokens]:
-        """By beam search, or, at a temperature above 0, by sampling with each row's own generator."""
+        """Decode under the forms' constraints, by beam search or, at a temperature above 0, by sampling.
+
+        Each row samples with its own generator.
+        """
         beam = 1 if temperature else beam
         config = self.lm.config
 
@@ -94,7 +97,7 @@ class Bart(nn.Module):
             may_end = scores[:, config.eos_token_id] > _FORBIDDEN
             scores = scores.clamp(min=_FORBIDDEN)
             scores[~may_end, config.eos_token_id] = -torch.inf
-            if temperature:  # the best after Gumbel noise is a sample
+            if temperature:  # the Gumbel-max trick turns greedy decoding into sampling
                 uniform = [
                     # A finished row draws nothing, or its generator would depend on the rows beside it.
                     torch.zeros(len(scores[0]))
@@ -124,7 +127,7 @@ class Bart(nn.Module):
         return [row[: row.index(config.eos_token_id)] for row in outputs[:, len(self._start) :].tolist()]
 
     def _logits(self, sources: Sequence[Tokens], targets: Sequence[Tokens], counts: Sequence[int]) -> Tensor:
-        """[sum of counts, V], for each target's last tokens. Padding never reaches the output layer."""
+        """Return the logits [sum(counts), V] of each target's last `count` tokens. Padding skips the LM head."""
         inputs = [[*self._start, *target[:-1]] for target in targets]
         states = self.lm.model(
             **encoder_inputs(sources, self.lm.device),

@@ -1,4 +1,4 @@
-"""Hold the decoder to a form: the requested separators, in their order, with words where words belong."""
+"""Constrained decoding, which makes BART write the requested separators in order, with text between them."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,17 +17,20 @@ _IMPOSSIBLE = -1e9  # finite, so that a gradient can pass
 
 @dataclass(frozen=True)
 class Form:
+    """The constraints on one output, which is a series of pieces (an event's fields, or sentences) and separators."""
+
     ends: Tokens
     """The separator that closes each piece."""
     needs_word: list[bool]
-    """For each piece: it may not be empty."""
+    """For each piece, whether it must contain a word."""
     longest_piece: int
+    """The maximum number of tokens in a piece."""
     room: int
-    """For all tokens together."""
+    """The maximum number of tokens in the whole output."""
     given: Tokens = field(default_factory=list)
-    """The output starts with these."""
+    """The forced prefix of the output."""
     repeats: Callable[[Tokens], Iterable[int]] = lambda _: ()
-    """From the tokens so far: those that may not come next as text."""
+    """A function from the tokens so far to the text tokens that are banned at the next step."""
 
 
 class _Step(NamedTuple):
@@ -39,13 +42,18 @@ class _Step(NamedTuple):
 
 
 class Grammar:
+    """A logits processor that holds each output to its `Form`."""
+
     def __init__(self, tokenizer: Tokenizer, separators: Collection[int]) -> None:
         self._tokenizer = tokenizer
         self._separators = separators
         self._built: dict[tuple[int, torch.device], Tensor] = {}
 
     def constrain(self, log_probs: Tensor, forms: Sequence[Form], written: Sequence[Tokens]) -> Tensor:
-        """[N, V] -> [N, V]. Whichever way the model would end a piece, it counts for the separator that is due."""
+        """Mask and renormalise next-token log-probabilities [N, V], given each row's form and its tokens so far.
+
+        The probability of every token that would end a piece is moved to the separator that is due.
+        """
         steps = [self._step(form, tokens) for form, tokens in zip(forms, written, strict=True)]
         token, may_come, must_come, needs_word = torch.tensor(steps, device=log_probs.device).T[..., None]
         is_text, is_word, is_ending = self._tables(log_probs.shape[1], log_probs.device)
@@ -76,7 +84,7 @@ class Grammar:
         return {token for token, text in enumerate(texts) if any(map(str.isalnum, text))}
 
     def _tables(self, size: int, device: torch.device) -> Tensor:
-        """Return [3, size]: which tokens are text, hold a word, and end a piece. Each device gets them once."""
+        """Return masks [3, size] of the tokens that are text, contain a word, and end a piece, cached by device."""
         if (size, device) not in self._built:
             text = set(range(len(self._tokenizer))) - {*self._separators, *self._tokenizer.all_special_ids}
             kinds = text, text & self._words, {*self._separators, self._tokenizer.eos_token_id}

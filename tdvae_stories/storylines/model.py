@@ -1,4 +1,4 @@
-"""The flashback model as its users meet it: strings in, stories out."""
+"""The flashback model's public interface, which takes and returns text."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ _LEAST_VARIETY = 0.7  # the temperature of the storylines that `best_of` adds
 @dataclass(frozen=True)
 class FlashbackStory:
     sentences: list[str]
-    """One for each event. The opening, if one was given, is the first."""
+    """One sentence for each event. The opening, if one was given, is the first."""
     storyline: Storyline
 
     @property
@@ -45,9 +45,11 @@ class FlashbackStory:
 @dataclass(frozen=True)
 class Decoding:
     beam: int = 4
+    """The number of beams in beam search."""
     storyline_temperature: float = 0.0
+    """The temperature of the storyline model. 0 means beam search, and any other value means sampling."""
     story_temperature: float = 0.0
-    """A temperature of 0 is beam search, and any other is sampling."""
+    """The temperature of the story model. 0 means beam search, and any other value means sampling."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beam", checked_count("beam", self.beam, most=_MOST))
@@ -57,7 +59,7 @@ class Decoding:
 
 
 class FlashbackModel(PlanAndWrite):
-    """Plans one event a sentence in the time order that you ask for, and writes the story."""
+    """A model that plans one event for each sentence, in the time order that you ask for, and writes the story."""
 
     def generate(
         self,
@@ -77,10 +79,10 @@ class FlashbackModel(PlanAndWrite):
             text: The opening sentence.
             order: For each sentence but the last: it starts before the next, after it, or vague. So the sentence that
                 follows an "after" is a flashback.
-            prompt: `text` is a writing prompt, and no part of the story.
+            prompt: Whether `text` is a writing prompt, and so no part of the story.
             best_of: Write this many, and keep the one whose order `labeller` finds nearest to the request and, of
                 those, that `planner` finds most coherent. Both default to the bundled ones.
-            decoding: beam, storyline_temperature and story_temperature.
+            decoding: The settings `beam`, `storyline_temperature` and `story_temperature`.
         """
         best_of = checked_count("best_of", best_of, most=_MOST)
         request = checked_request(text, order, prompt)
@@ -106,7 +108,7 @@ class FlashbackModel(PlanAndWrite):
         prompt: bool = False,
         **decoding: Any,
     ) -> list[FlashbackStory]:
-        """`generate` for several stories at once, which is quicker than one by one."""
+        """Generate several stories in batches, which is faster than calling `generate` for each."""
         seeds = [None] * len(texts) if seeds is None else seeds
         if isinstance(texts, str) or not len(texts) == len(orders) == len(seeds):
             raise ValueError("give a list of texts, as many orders, and as many seeds or none")
@@ -135,7 +137,7 @@ class FlashbackModel(PlanAndWrite):
 
     @cached_property
     def _judges(self) -> dict[type, Any]:
-        """The bundled models that `best_of` has loaded. In a dict, they are no part of this module."""
+        """The bundled models that `best_of` has loaded. A dict keeps them from being registered as submodules."""
         return {}
 
     def _story(self, request: Request, plan: Tokens, written: Tokens) -> FlashbackStory:
@@ -164,6 +166,7 @@ def checked_request(text: str, order: Order, is_prompt: bool) -> Request:
 
 
 def best_story(stories: Sequence[FlashbackStory], labeller: TemporalLabeller, planner: StoryModel) -> FlashbackStory:
+    """Return the story with the fewest misplaced flashbacks, breaking ties by the planner's coherence."""
     def merit(story: FlashbackStory, found: Storyline) -> tuple[int, float]:
         pairs = zip(story.storyline.order, found.order, strict=True)
         misplaced = sum((asked == "after") != (label == "after") for asked, label in pairs)

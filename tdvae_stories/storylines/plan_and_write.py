@@ -1,4 +1,4 @@
-"""Two BARTs: one plans a storyline, and the other writes the story from it. All in tokens."""
+"""The token-level flashback model: one BART plans a storyline, and a second writes the story from it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from tdvae_stories.storylines.spelling import Request, Spelling
 
 _LONGEST_FIELD = 12  # tokens
 _LONGEST_SENTENCE = 60
-_PHRASE = 5  # tokens that a story may not say twice
+_PHRASE = 5  # the length in tokens of an n-gram that a story may not repeat
 _RECENT_EVENTS = 4
 
 
@@ -32,7 +32,7 @@ class PlanAndWrite(AdaptedModel):
         self.storyline, self.story = two_barts(config, grammar, hub)
 
     def most_events(self, request: Request) -> int:
-        """That BART's window holds after this opening or prompt."""
+        """Return the maximum number of events that fit in BART's context after this opening or prompt."""
         return self._storyline_room(request) // (3 * TOKENS_RESERVED_A_PIECE)
 
     def plan(self, requests: Sequence[Request], **decoding: Any) -> list[Tokens]:
@@ -56,7 +56,7 @@ class PlanAndWrite(AdaptedModel):
     def story_losses(
         self, requests: Sequence[Request], plans: Sequence[Tokens], stories: Sequence[Tokens]
     ) -> list[Tensor]:
-        """Of each story's tokens after its opening."""
+        """Return the loss on each story's tokens after its opening."""
         given = [len(self.spelling.given(request)) for request in requests]
         return self.story.token_losses(list(map(self.spelling.source, requests, plans)), stories, given)
 
@@ -73,19 +73,25 @@ class PlanAndWrite(AdaptedModel):
         return forms
 
     def _recent_triggers(self, written: Tokens) -> Tokens:
-        """Where a trigger starts: how the last few started. The likeliest storyline is one event over and over."""
+        """Return the first tokens of the last few triggers if a trigger starts next, so that they can be banned.
+
+        Without the ban, the likeliest storyline repeats one event.
+        """
         starts = [0, *(place + 1 for place, token in enumerate(written) if token in self.spelling.separators)][::3]
         return [written[start] for start in starts[:-1][-_RECENT_EVENTS:]] if starts[-1] == len(written) else []
 
     def _repeated_phrases(self, written: Tokens) -> Tokens:
-        """Only words' first tokens, or the model would misspell its way round the ban."""
+        """Return the tokens that would complete a repeated n-gram, so that they can be banned.
+
+        Only tokens that start a word count, or the model would misspell the word to avoid the ban.
+        """
         if not self.spelling.separators.isdisjoint(latest := written[1 - _PHRASE :]):
             return []
         phrases = (written[start : start + _PHRASE] for start in range(len(written) - _PHRASE + 1))
         return [last for *start, last in phrases if start == latest and self.spelling.starts_word(last)]
 
     def _storyline_room(self, request: Request) -> int:
-        """The story model has to read it too."""
+        """Return the maximum number of tokens in a storyline, which must fit in the story model's input too."""
         return self.story.room - len(self.spelling.source(request, []))
 
     def _is_stored(self, name: str) -> bool:

@@ -1,7 +1,7 @@
-"""Storylines and stories as BART's tokens: pieces of text, each closed by a separator.
+"""Tokenise storylines and stories for BART, as pieces of text that each end with a separator.
 
-The markers are spelt with tokens that BART already has, so adapters need no new embeddings. They are words without the
-space before them, which text hardly ever holds, and where it does they get their space.
+The markers reuse tokens that BART already has, so adapters need no new embeddings. They are words without a leading
+space, which are rare in text. Where text does contain one, it is replaced by the same word with its space.
 """
 
 from collections.abc import Sequence
@@ -36,17 +36,19 @@ class Spelling:
         self.separators = frozenset(self._stand_ins)
 
     def text(self, texts: Sequence[str]) -> list[Tokens]:
+        """Tokenise each text, replacing any separator in it with an ordinary token that reads the same."""
         pieces = zip(texts, tokenise(self._tokenizer, texts), strict=True)
         return [[self._stand_ins.get(token, token) for token in tokens] if text else [] for text, tokens in pieces]
 
     def markers(self, order: Sequence[str]) -> Tokens:
-        """What closes each event, or each sentence."""
+        """Return the marker token that ends each event, or each sentence."""
         return [self._markers[label if self._with_markers else "eoe"] for label in [*order, "eoe"]]
 
     def field_ends(self, order: Sequence[str]) -> Tokens:
         return [end for marker in self.markers(order) for end in (self.between_fields, self.between_fields, marker)]
 
     def masked(self, order: Sequence[str]) -> Tokens:
+        """Return a storyline in which every field is a mask token, so that only the time order shows."""
         return [token for end in self.field_ends(order) for token in (self._tokenizer.mask_token_id, end)]
 
     def storyline(self, storyline: Storyline) -> Tokens:
@@ -57,15 +59,16 @@ class Spelling:
         return _joined(self.text(sentences), self.markers(order))
 
     def given(self, request: Request) -> Tokens:
-        """What a story starts with before the model writes: its opening and the first marker."""
+        """Return the forced prefix of a story: its opening and the first marker, or nothing after a prompt."""
         return [] if request.is_prompt else [*self.text([request.text])[0], self.markers(request.order)[0]]
 
     def source(self, request: Request, plan: Tokens) -> Tokens:
-        """Either model's input. `plan` is a storyline, masked or not."""
+        """Return the encoder input of either BART. `plan` is a storyline, masked for the storyline model."""
         (text,) = self.text([f"Prompt: {request.text}" if request.is_prompt else request.text])
         return [self._tokenizer.bos_token_id, *text, self._markers["eoe"], *plan, self._tokenizer.eos_token_id]
 
     def pieces(self, tokens: Tokens) -> list[str]:
+        """Decode the text before each separator."""
         ends = [place for place, token in enumerate(tokens) if token in self.separators]
         pieces = (tokens[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False))
         return [" ".join(self._tokenizer.decode(piece).split()) for piece in pieces]

@@ -63,7 +63,10 @@ class PlannedStory:
 def plan_stories(
     stories: Iterable[Story], labeller: Labeller, sentences: int | None = None, span: int | None = None
 ) -> Iterator[PlannedStory]:
-    """Of each story's first `sentences`. `span` cuts those into runs, which share its split and lose its prompt."""
+    """Yield each story's first `sentences` sentences with their storyline.
+
+    `span` cuts them into runs of that many sentences, which keep the story's split and lose its prompt.
+    """
     parts = (part for story in stories for part in _parts(story, sentences, span))
     for chunk in chunked(parts, _STORIES_AT_ONCE):
         storylines = find_storylines([part for part, *_ in chunk], labeller)
@@ -80,7 +83,7 @@ def _parts(story: Story, first: int | None, span: int | None) -> list[tuple[list
 
 
 def write_storylines(stories: Iterable[PlannedStory], path: Path) -> int:
-    """Returns how many it wrote."""
+    """Write the stories as JSON Lines, and return how many there were."""
     count = 0
     with STORYLINES.replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         for count, story in enumerate(stories, 1):  # noqa: B007

@@ -15,29 +15,33 @@ from tdvae_stories.text.time_order import after_accuracy, temporal_diversity
 
 @dataclass(frozen=True)
 class Rating:
-    """What one rater said of one system's story for one item."""
+    """One rater's answers about one system's story for one item."""
 
     item: int | str
     system: str
     rater: str
     interest: float | None
-    """Its rank, turned round as Han et al. have it: of five stories, the best gets 5."""
+    """The story's rank, reversed as in Han et al.: the best of five stories gets 5."""
     coherence: float | None = None
     order: Sequence[str] | None = None
     """For each pair of neighbouring sentences: whether the first starts before or after the second, or vague."""
     requested: Sequence[str] | None = None
     mark: float | None = None
-    """From 1 to 5."""
+    """The story's mark, from 1 to 5."""
     coherence_rank: float | None = None
+    """The story's rank for coherence, as in Wilmot and Keller. The best is 1."""
     fluency_rank: float | None = None
-    """Wilmot and Keller's other two rankings. The best is 1."""
+    """The story's rank for fluency, as in Wilmot and Keller. The best is 1."""
 
 
 _OTHER_QUESTIONS = ("mark", "coherence_rank", "fluency_rank")
 
 
 def analyse(ratings: Sequence[Rating]) -> dict[str, Any]:
-    """Each system's means, paired tests, agreement, and the regression of interest. What lacks data is None."""
+    """Return each system's means, paired tests, agreement between raters, and the regression of interest.
+
+    A statistic for which there is too little data is None.
+    """
     by_system: dict[str, list[Rating]] = defaultdict(list)
     for rating in sorted(ratings, key=lambda rating: rating.system):
         by_system[rating.system].append(rating)
@@ -60,7 +64,7 @@ def analyse(ratings: Sequence[Rating]) -> dict[str, Any]:
 
 
 def _by_item(ratings: Sequence[Rating], question: str) -> dict[int | str, float]:
-    """The mean over each item's raters."""
+    """Return each item's mean answer to a question, over its raters."""
     answers = defaultdict(list)
     for rating in ratings:
         if (answer := getattr(rating, question)) is not None:
@@ -69,7 +73,7 @@ def _by_item(ratings: Sequence[Rating], question: str) -> dict[int | str, float]
 
 
 def _with_interval(values: Sequence[float]) -> dict[str, float | None]:
-    """`margin` is half the width of Student's 95% interval."""
+    """Return the mean and its `margin`, which is half the width of Student's 95% interval."""
     margin = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else None
     return {"mean": _mean(values), "margin": margin}
 
@@ -90,7 +94,7 @@ def _summary(ratings: list[Rating], systems: int) -> dict[str, float | None]:
 
 
 def _paired_tests(by_system: dict[str, list[Rating]], question: str) -> list[dict[str, Any]]:
-    """Wilcoxon's signed ranks over items, each item's raters averaged, with Holm's correction."""
+    """Compare each pair of systems by Wilcoxon's signed-rank test on the items' means, with Holm's correction."""
     from statsmodels.stats.multitest import multipletests
 
     answers = {system: means for system, ratings in by_system.items() if (means := _by_item(ratings, question))}
@@ -105,7 +109,7 @@ def _paired_tests(by_system: dict[str, list[Rating]], question: str) -> list[dic
 
 
 def _agreement(ratings: Sequence[Rating], question: str) -> float | None:
-    """Krippendorff's alpha on the answers, as intervals. It needs stories with more than one rater."""
+    """Return Krippendorff's alpha with the interval metric. Only stories with more than one rater count."""
     from nltk.metrics.agreement import AnnotationTask
     from nltk.metrics.distance import interval_distance
 
@@ -118,7 +122,7 @@ def _agreement(ratings: Sequence[Rating], question: str) -> float | None:
 
 
 def _regression(ratings: Sequence[Rating]) -> dict[str, dict[str, float]] | None:
-    """Least squares of interest on coherence, the entropy of a story's labels, and its count of "after"."""
+    """Regress interest on coherence, the entropy of a story's labels and its count of "after", by least squares."""
     from statsmodels.regression.linear_model import OLS
 
     names = ("intercept", "coherence", "entropy", "after_count")

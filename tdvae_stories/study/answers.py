@@ -18,7 +18,10 @@ _PLATFORM_PREFIX = re.compile(r"^(?:input|answer)\.")  # Mechanical Turk's
 
 
 def read_answers(answers: str | Path, key: str | Path, encoding: str = "utf-8") -> list[Rating]:
-    """One row is one rater's answers to one item. Empty rows are passed over, and rejected ones with a warning."""
+    """Read a CSV in which each row is one rater's answers to one item.
+
+    Empty rows are skipped. Rejected assignments are skipped with a warning.
+    """
     items = _read_key(Path(key))
     file = TextFile(Path(answers), encoding)
     ratings = []

@@ -1,4 +1,4 @@
-"""A blinded, shuffled study as a CSV for a crowd platform, and its key."""
+"""Export a blinded, shuffled study as a CSV for a crowd platform, with the key that unblinds it."""
 
 import json
 import random
@@ -27,13 +27,13 @@ def export_study(
     questions: Sequence[str] = _USUAL_QUESTIONS,
     contexts: Sequence[str] | None = None,
 ) -> None:
-    """Write one row an item, with its stories as A, B... in an order of its own. Only `key` says whose is whose.
+    """Write one row for each item, with its stories shuffled into columns A, B... Only `key` names their systems.
 
     Args:
         stories: Each system's stories. Those at one index are compared with each other.
         tasks: The CSV for the raters.
-        key: The JSON file to keep from them.
-        seed: Of the shuffling.
+        key: The JSON file that unblinds the answers. Keep it from the raters.
+        seed: The seed of the shuffling.
         requested: For each index, the time order that was asked for, such as ["after", "before"].
         questions: The answer columns: see docs/studies.md.
         contexts: For each index, the text that its stories continue. It is shown once.
@@ -72,6 +72,6 @@ def export_study(
             "requested": check_labels(requested[index]) if requested else None,
         }
         texts = [*(contexts or [])[index : index + 1], *(stories[system][index] for system in systems)]
-        rows.append([name, *map(one_line, texts), *[""] * len(answers)])  # normalised, or spacing would tell
+        rows.append([name, *map(one_line, texts), *[""] * len(answers)])  # spacing could reveal a system
     STUDY.write(key, json.dumps({"format_version": STUDY_KEY.version, "items": items}, indent=1))
     STUDY.write(tasks, csv_table(rows).encode("utf-8-sig"))

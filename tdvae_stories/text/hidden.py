@@ -3,10 +3,10 @@
 import re
 
 HIDDEN = "\0"
-"""It stands in for text that is not story, such as a comment."""
+"""The placeholder for text that is not story, such as a comment."""
 
 HIDDEN_MARK = "\x03"
-"""It stands in for markup around words, such as a link's brackets. A span takes it in, as it does emphasis."""
+"""The placeholder for markup around words, such as a link's brackets. Spans include it, as they do emphasis."""
 
 
 def hide(match: re.Match[str]) -> str:

@@ -33,7 +33,7 @@ _Rule = tuple[str, re.Pattern[str], str]
 
 
 def _rules(*rules: tuple[str, str, str]) -> list[_Rule]:
-    """Each rule names the marks that it needs: looking for those is far quicker than running its pattern."""
+    """Compile the rules. Each lists the characters that it needs, since finding those is far faster than matching."""
     return [(marks, re.compile(pattern, re.MULTILINE), new) for marks, pattern, new in rules]
 
 

@@ -10,7 +10,7 @@ Replacement = str | Callable[[re.Match[str]], str]
 
 
 class Rewriter:
-    """A `Rewriter` holds a string while rules change it."""
+    """A string that rules change one after another."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -23,7 +23,7 @@ class Rewriter:
 
 
 class TracingRewriter(Rewriter):
-    """This is a slower `Rewriter`, in which `text[i]` came from `starts[i]:ends[i]` of the original string."""
+    """A slower `Rewriter`, in which `text[i]` came from `starts[i]:ends[i]` of the original string."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text)

@@ -35,7 +35,7 @@ def story_from(
         text: Running text.
         prompt: The prompt that it answers.
         shown: What to split instead: a copy of `text` of the same length, in which a reader has hidden some parts.
-        is_labelled: It tells whether a paragraph's words make it a heading, which is then one sentence.
+        is_labelled: A test of whether a paragraph's words make it a heading, which is then one sentence.
     """
     shown = text if shown is None else shown
     sentences: list[str] = []

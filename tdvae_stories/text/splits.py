@@ -15,7 +15,10 @@ _LEAST_VALIDATION_SHARE = 0.01
 
 
 def split_of(story: Story, seed: int) -> str:
-    """80/10/10 by a hash, so a story keeps its split as a corpus grows. Stories of one prompt stay together."""
+    """Assign a story to train, validation or test (80/10/10) by a hash.
+
+    A story therefore keeps its split as a corpus grows. Stories with the same prompt share a split.
+    """
     key = _letters(story.prompt or "") or " ".join(story.sentences)
     tenth = int.from_bytes(hashlib.sha256(f"{seed} {key}".encode()).digest()[:8]) % 10
     return SPLITS[max(0, tenth - 7)]
@@ -57,7 +60,10 @@ def rebalanced(splits: Sequence[int], lengths: Sequence[int]) -> list[int]:
 
 
 class HeldOut:
-    """`story in HeldOut(stories)`: it has the prompt of one of them, a passage, or two of their long sentences."""
+    """A test for overlap with held-out stories.
+
+    `story in HeldOut(stories)` is true if it shares a prompt, a passage or two long sentences with them.
+    """
 
     def __init__(self, stories: Iterable[Story]) -> None:
         self._prompts: set[str] = set()
@@ -78,7 +84,7 @@ class HeldOut:
 
 
 def _passages(story: Story) -> Iterator[str]:
-    """Yield the letters of the whole story, and of each run of three or four sentences that is long enough to tell."""
+    """Yield the letters of the whole story, and of each run of three or four sentences too long to recur by chance."""
     sentences = list(map(_letters, story.sentences))
     yield "".join(sentences)
     runs = ("".join(run) for size in (3, 4) for run in ngrams(sentences, size))
@@ -86,5 +92,5 @@ def _passages(story: Story) -> Iterator[str]:
 
 
 def _letters(text: str) -> str:
-    """Corpora differ in case and punctuation."""
+    """Return only the letters and digits, in lower case, because corpora differ in case and punctuation."""
     return "".join(filter(str.isalnum, text.lower()))

@@ -111,7 +111,7 @@ def _ends_sentence(word: str, stop: str, closers: str, rest: str, has_capitals: 
 
 
 def _has_capitals(paragraph: str, start: int) -> bool:
-    """A writer who uses no capitals starts sentences in lower case too."""
+    """Tell whether the sentence is capitalised. A writer who uses no capitals starts sentences in lower case too."""
     return not paragraph[start : start + _LONGEST_WORD].islower()
 
 

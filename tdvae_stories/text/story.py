@@ -13,7 +13,7 @@ Span = tuple[int, int]
 
 
 class _LazySpans:
-    """A field that takes spans or a function that finds them. Training never reads them, and so never pays."""
+    """A field that takes spans, or a function that finds them on first use, so that training never pays for them."""
 
     def __get__(self, story: "Story", owner: type | None = None) -> list[Span]:
         if story is None:
@@ -74,4 +74,4 @@ class Story:
 
 
 Numbered = tuple[int | None, Story]
-"""A story after its line, row or item in its file, from 1. A story that is the whole file has None."""
+"""A story's line, row or item number in its file (from 1), and the story. The number is None for a whole file."""

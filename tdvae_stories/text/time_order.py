@@ -1,4 +1,4 @@
-"""How neighbouring events are ordered in time: the first starts before the second, after it, or it is vague."""
+"""Labels for the time order of adjacent events: the first starts before the second, after it, or it is vague."""
 
 import math
 import re
@@ -9,7 +9,7 @@ LABELS = ("before", "after", "vague")
 
 
 def check_labels(labels: Iterable[str] | str) -> list[str]:
-    """From a list, or from a string as people type it: `after,before` or `<after> <before>`."""
+    """Return validated labels from a list, or from a string such as `after,before` or `<after> <before>`."""
     listed = re.findall(r"[^\s,;<>]+", labels) if isinstance(labels, str) else labels
     cleaned = [str(label).strip().strip("<>").lower() for label in listed]
     if unknown := [label for label in cleaned if label not in LABELS]:
@@ -18,12 +18,16 @@ def check_labels(labels: Iterable[str] | str) -> list[str]:
 
 
 def temporal_diversity(labels: Sequence[str]) -> float:
-    """Their entropy, in bits."""
+    """Return the entropy of the labels, in bits."""
     return sum(count / len(labels) * math.log2(len(labels) / count) for count in Counter(labels).values())
 
 
 def after_accuracy(requested: Iterable[str], found: Iterable[str]) -> tuple[float, float] | tuple[None, None]:
-    """Of the places where "after" was asked for, the shares found "after" (strict), and "after" or vague (relaxed)."""
+    """Return the strict and relaxed accuracy at the positions where "after" was requested.
+
+    Strict accuracy is the share labelled "after", and relaxed accuracy also accepts "vague". Both are None if there is
+    no such position.
+    """
     if not (labels := [label for asked, label in zip(requested, found, strict=True) if asked == "after"]):
         return None, None
     return labels.count("after") / len(labels), 1 - labels.count("before") / len(labels)

@@ -13,7 +13,7 @@ def words(text: str) -> list[str]:
 
 
 def content_words(text: str) -> set[str]:
-    """Those that say what a text is about."""
+    """Return the words that say what a text is about, leaving out stop words and very short ones."""
     from spacy.lang.en.stop_words import STOP_WORDS
 
     stems = (word.partition("'")[0] for word in words(text) if not word.endswith("n't"))

@@ -1,4 +1,4 @@
-"""The event extractor against PropBank frames, whose gold is each argument's head token."""
+"""A benchmark of the event extractor against PropBank frames, which mark each argument's head token."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 def run_events(path: Path) -> dict[str, dict[str, float | None]]:
-    """Over the sentences whose root is a verb with a frame. Arguments count only under the right trigger."""
+    """Score the extractor and a baseline on the sentences whose root is a verb with a frame.
+
+    An argument counts as right only if its trigger is right too.
+    """
     records = [record for file in story_files(path) for _, record in json_records(TextFile(file))]
     try:
         items = [(record["text"], *_gold(record)) for record in records if _root_frames(record)]
@@ -33,7 +36,7 @@ def _root_frames(record: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _gold(record: dict[str, Any]) -> tuple[int, list[int], list[int]]:
-    """Where the trigger starts, the heads of all numbered arguments, and those of the two lowest."""
+    """Return the character offsets of the trigger, of all numbered arguments' heads, and of the two lowest-numbered."""
     starts = []
     place = 0
     for token in record["tokens"]:
@@ -48,7 +51,7 @@ def _gold(record: dict[str, Any]) -> tuple[int, list[int], list[int]]:
 
 
 def _naive(doc: "Doc") -> tuple["Span", "Span", "Span"]:
-    """The first verb, and the two words on each side of it."""
+    """Return the baseline's event: the first verb, and the two words on each side of it."""
     at = next((token.i for token in doc if token.pos_ == "VERB"), 0)
     return doc[at : at + 1], doc[max(0, at - 2) : at], doc[at + 1 : at + 3]
 

@@ -1,4 +1,4 @@
-"""The temporal labeller against people's labels."""
+"""A benchmark of the temporal labeller against people's labels."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _RULE = re.compile(r"\bhad (?:been|never|always|just|already)\b", re.IGNORECASE)
 
 
 def run_labeller(files: Sequence[Path], labeller: Labeller) -> dict[str, dict[str, float | None]]:
-    """Of a file of neighbouring sentences, only the half that training never reads."""
+    """Score the labeller and the baselines on each file. Files of sentence pairs give only their held-out half."""
     figures = {}
     for file in files:
         passages = read_labelled(file, for_reporting=True)
@@ -27,7 +27,10 @@ def run_labeller(files: Sequence[Path], labeller: Labeller) -> dict[str, dict[st
 
 
 def label_scores(gold: list[str], found: list[str]) -> dict[str, float | None]:
-    """As percentages. MATRES' F1 takes vague for no answer, and "equal" for an answer that was missed."""
+    """Return precision and F1 scores, in percent.
+
+    MATRES' F1 treats "vague" as no answer, and a gold "equal" as an answer that was missed.
+    """
     right = [label for label, guess in zip(gold, found, strict=True) if label == guess]
     f1 = {label: 200 * right.count(label) / max(1, gold.count(label) + found.count(label)) for label in LABELS}
     answers = [len(labels) - labels.count("vague") for labels in (right, gold, found)]

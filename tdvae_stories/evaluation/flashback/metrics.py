@@ -1,4 +1,4 @@
-"""Han et al.'s measures of written stories. Those of a story's labels alone are in `text/time_order.py`."""
+"""Han et al.'s metrics for generated stories. Those that need only the order labels are in `text/time_order.py`."""
 
 import math
 import re
@@ -16,18 +16,18 @@ _ROUGE_BETA = 1.2
 
 
 def pieces(story: str) -> list[str]:
-    """The authors' clean-up, with which their figures were made. They lower-case everything."""
+    """Lower-case a story and split it into sentences, as Han et al. did to compute their figures."""
     return [piece for piece in re.sub("[!?]", ".", story.lower()).split(". ") if piece]
 
 
 def distinct_ratio(stories: Sequence[str]) -> float:
-    """100 x types / tokens over all the stories, so it falls as they grow in number."""
+    """Return 100 × types / tokens over all the stories together. The ratio falls as the number of stories grows."""
     tokens = [token for story in stories for token in _tokens(story)]
     return 100 * len(set(tokens)) / len(tokens)
 
 
 def bleu_3(stories: Sequence[str], references: Sequence[str]) -> float:
-    """At corpus level, from 0 to 100."""
+    """Return corpus-level BLEU-3, from 0 to 100."""
     return 100 * bleu_score(list(map(_cleaned, stories)), [[_cleaned(text)] for text in references], n_gram=3).item()
 
 
@@ -42,7 +42,7 @@ def rouge_l(stories: Sequence[str], references: Sequence[str]) -> float:
 
 
 def generation_perplexity(stories: Sequence[str], judge: LanguageModel) -> float:
-    """The mean of each story's own."""
+    """Return the mean of the stories' perplexities under the judge."""
     return fmean(math.exp(-log_probs.mean().item()) for log_probs in judge.log_probs_alone(list(stories)))
 
 
@@ -51,13 +51,13 @@ def pooled_perplexity(token_losses: Sequence[torch.Tensor]) -> float:
 
 
 def effectiveness(requested: Sequence[list[str]], found: Sequence[list[str]]) -> float | None:
-    """Pearson's r between the stories' counts of requested and of found "after". None if either never varies."""
+    """Return Pearson's r between the stories' counts of requested and found "after", or None if either is constant."""
     counts = [[order.count("after") for order in orders] for orders in (requested, found)]
     return correlation(*counts) if all(len(set(side)) > 1 for side in counts) else None
 
 
 def event_coverage(storylines: Sequence[Storyline], stories: Sequence[str]) -> float:
-    """The percentage of triggers that stand in their story, as whole words."""
+    """Return the percentage of planned triggers that appear in their story as whole words."""
     return 100 * fmean(
         set(words(event.trigger)) <= set(words(story))
         for storyline, story in zip(storylines, stories, strict=True)

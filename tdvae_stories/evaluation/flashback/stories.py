@@ -45,7 +45,11 @@ def run_flashback(
     seed: int = 0,
     folder: Path | None = None,
 ) -> Figures:
-    """Every row is examined at the same random place of each story: where the row "one" asks for its flashback."""
+    """Generate each story in each of the named time orders, and measure the results.
+
+    Every row is measured at the same random position of each story, which is where the order "one" asks for its
+    flashback.
+    """
     if unknown := set(orders) - _ORDERS.keys():
         raise ValueError(f"unknown order {min(unknown)!r}; choose from {', '.join(_ORDERS)}")
     references = list(plan_stories(stories, labeller, sentences))
@@ -138,7 +142,10 @@ def _text(story: PlannedStory, start: int) -> str:
 
 
 def _reference_perplexity(model: FlashbackModel, written: list[PlannedStory], references: list[PlannedStory]) -> float:
-    """Of each reference's words, given the storyline that was planned for it. The decoder reads the opening."""
+    """Return the perplexity of the references' words, given the generated storylines.
+
+    The decoder reads each opening sentence, which is not scored.
+    """
     losses = []
     spelling = model.spelling
     for story, reference in zip(written, references, strict=True):
@@ -151,7 +158,11 @@ def _reference_perplexity(model: FlashbackModel, written: list[PlannedStory], re
 
 
 def measure_release(folder: Path, judge: LanguageModel, judged: int) -> Figures:
-    """The folder holds roc_vanilla.json, roc_rl.json, roc_megatron.json and roc_human_evaluation.json, or .gz."""
+    """Measure the stories and ratings that Han et al. released.
+
+    The folder holds roc_vanilla.json, roc_rl.json, roc_megatron.json and roc_human_evaluation.json, which may be
+    gzipped.
+    """
     ratings = _released_json(folder, "human_evaluation")
     figures: Figures = {}
     for name, system in _RELEASED.items():

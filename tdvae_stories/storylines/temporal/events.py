@@ -1,4 +1,4 @@
-"""One event a sentence, from spaCy's dependency parse."""
+"""Extract one event from each sentence, using spaCy's dependency parse."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc, Span, Token
 
 Extractor = Callable[[Sequence[str]], list[Event]]
-"""Sentences -> one event for each."""
+"""A function that returns one event for each sentence."""
 
 _SUBJECTS = ("nsubj", "nsubjpass", "csubj", "csubjpass", "expl")
 _OBJECTS = ("dobj", "attr", "acomp", "oprd", "xcomp", "ccomp", "agent", "dative", "prep")  # in order of preference
@@ -20,7 +20,7 @@ _WORDS_BEFORE_HEAD = 3
 
 
 def extract_events(text: Text) -> list[Event]:
-    """Each sentence's main verb, subject and object. One without a verb gets its head word."""
+    """Return each sentence's main verb, subject and object. In a sentence with no verb, the root is the trigger."""
     events = []
     for doc in parse(as_sentences(text)):
         trigger, first, second = event_spans(doc)
@@ -38,7 +38,7 @@ def event_spans(doc: "Doc") -> tuple["Span", "Span", "Span"]:
 
 
 def has_past_perfect(doc: "Doc") -> bool:
-    """As in "she had lost it", and not "she had a key"."""
+    """Tell whether a sentence has a past perfect, as "she had lost it" does and "she had a key" does not."""
     return any(
         token.lower_ in ("had", "'d") and token.dep_ == "aux" and token.head.tag_ in ("VBN", "VBD", "VBG")
         for token in doc
@@ -52,7 +52,7 @@ def _child(parent: "Token", relations: Sequence[str]) -> "Token | None":
 
 
 def _phrase(doc: "Doc", top: "Token | None", head: "Token | None" = None) -> "Span":
-    """The words under `top`. Of too many, those that lead up to the head."""
+    """Return the subtree of `top`. If that is too long, return only the words that lead up to the head."""
     if top is None:
         return doc[:0]
     head = top if head is None else head

@@ -20,11 +20,11 @@ _FORMS = "text, e1.start, e2.start and label, or passage_id, s1, s2 and label"
 @dataclass(frozen=True)
 class LabelledPassage(Passage):
     labels: list[str]
-    """One a pair. MATRES also has "equal"."""
+    """One label for each pair. MATRES also has "equal"."""
     source: str
-    """Its document or story. Passages of one source stay on one side of a split."""
+    """The document or story that it comes from. Passages of one source stay on one side of a split."""
     sentences: list[str] = field(default_factory=list)
-    """The two, if it is a pair of neighbouring sentences."""
+    """The two sentences, if the passage is a pair of neighbouring sentences."""
     is_by_rule: bool = False
 
     @property
@@ -33,7 +33,11 @@ class LabelledPassage(Passage):
 
 
 def read_labelled(path: str | Path, for_reporting: bool) -> list[LabelledPassage]:
-    """A file of neighbouring sentences has no test set, so every second of its passages is kept for reporting."""
+    """Read the labelled passages of a file or folder.
+
+    Files of sentence pairs have no test set, so every second source is held out. `for_reporting` selects that half
+    instead of the training half.
+    """
     texts: dict[str, LabelledPassage] = {}
     stories: dict[str, list[tuple[list[str], str]]] = defaultdict(list)
     for file in map(TextFile, story_files(path)):
@@ -50,7 +54,7 @@ def read_labelled(path: str | Path, for_reporting: bool) -> list[LabelledPassage
 
 
 def sentence_pairs(pairs: list[tuple[str, list[str], str]], is_by_rule: bool = False) -> list[LabelledPassage]:
-    """From each one's source, two sentences and label."""
+    """Build a labelled passage from each triple of a source, two sentences and a label."""
     events = extract_events([sentence for _, pair, _ in pairs for sentence in pair]) if pairs else []
     passages = []
     for index, (source, pair, label) in enumerate(pairs):

@@ -1,4 +1,4 @@
-"""Tell which of two events starts first, as ECONET does: join the triggers' vectors, and classify."""
+"""Classify which of two events starts first, from their triggers' hidden states, as ECONET does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,11 +31,11 @@ _PASSAGES_AT_ONCE = 2048
 @dataclass
 class LabellerConfig(Settings):
     name: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """An encoder such as BERT or RoBERTa: a Hub id or a folder."""
+    """The encoder to fine-tune, such as BERT or RoBERTa: a Hub id or a folder."""
     lora_rank: PositiveInt = 32
-    """The rank of the adapters."""
+    """The rank of the LoRA adapters."""
     dropout: Dropout = 0.0
-    """The rate while training."""
+    """The dropout rate during training."""
     revision: str | None = None
     """The base model's commit, or a hash of its folder. It is filled in at the first load, and checked from then on."""
 
@@ -44,16 +44,16 @@ class LabellerConfig(Settings):
 class Passage:
     text: str
     pairs: list[tuple[int, int]]
-    """Where each pair's two triggers start, in characters."""
+    """The character offsets of each pair's two triggers."""
 
 
 class Labeller(Protocol):
     def label(self, passages: Sequence[Passage]) -> list[str]:
-        """One label for each pair of each passage."""
+        """Return one label for each pair of each passage."""
 
 
 class TemporalLabeller(AdaptedModel):
-    """Finds the time order of a story's events."""
+    """A classifier that finds the time order of a story's events."""
 
     _format = FolderFormat("tdvae_stories.labeller", ADAPTED_MODEL, "a temporal labeller", ["labeller"])
     _schema = LabellerConfig
@@ -71,7 +71,7 @@ class TemporalLabeller(AdaptedModel):
     def storyline(
         self, text: Text, *, extractor: Extractor = extract_events, voters: Sequence["TemporalLabeller"] = ()
     ) -> Storyline:
-        """A story's events and their order. Where any of `voters` disagrees with this labeller, it is vague."""
+        """Return a story's events and their order. A label is "vague" where any of `voters` disagrees with it."""
         if not (sentences := as_sentences(text)):
             raise ValueError("the text is empty: it holds no sentence")
         return find_storylines([sentences], Vote([self, *voters]), extractor)[0]
@@ -82,7 +82,7 @@ class TemporalLabeller(AdaptedModel):
             return [LABELS[index] for chunk in chunks for index in self(chunk).argmax(-1).tolist()]
 
     def forward(self, passages: Sequence[Passage]) -> Tensor:
-        """[pairs, labels]. A passage is read once, however many pairs it has."""
+        """Return the logits [pairs, labels]. Each passage is encoded once, however many pairs it has."""
         encodings = self.tokenizer([passage.text for passage in passages], truncation=True, max_length=_WINDOW)
         tokens = encodings["input_ids"]
         triggers = {}
@@ -100,7 +100,7 @@ class TemporalLabeller(AdaptedModel):
 
 @dataclass(frozen=True)
 class Vote:
-    """Any disagreement becomes vague."""
+    """An ensemble of labellers, which answers "vague" wherever they disagree."""
 
     voters: Sequence[Labeller]
 
@@ -123,7 +123,7 @@ def find_storylines(
 
 
 def neighbours(sentences: Sequence[str], events: Sequence[Event]) -> list[Passage]:
-    """Each sentence with the next."""
+    """Return a passage for each pair of adjacent sentences, with each sentence clipped around its trigger."""
     clips = []
     for sentence, event in zip(sentences, events, strict=True):
         at = max(0, sentence.find(event.trigger)) if event.start is None else event.start

@@ -1,4 +1,4 @@
-"""A story's plan: one event a sentence, and how each is ordered against the next."""
+"""A story's plan: one event for each sentence, and the time order between each event and the next."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ class Event:
     second: str = ""
     """The first and second arguments. Either may be empty."""
     start: int | None = field(default=None, compare=False, repr=False)
-    """Where the trigger stands in its sentence, in characters."""
+    """The character offset of the trigger in its sentence."""
 
     @property
     def fields(self) -> list[str]:
@@ -27,7 +27,7 @@ class Storyline(Sequence[Event]):
 
     events: list[Event]
     order: list[str]
-    """For each event but the last: it starts before the next one, after it (the next is a flashback), or vague."""
+    """For each event but the last, whether it starts "before" the next, "after" it (a flashback), or is "vague"."""
 
     def __post_init__(self) -> None:
         if len(self.events) != len(self.order) + 1:

@@ -1,4 +1,4 @@
-"""Neighbouring sentences that a rule can order by their tenses. People's labels hold few flashbacks."""
+"""Label pairs of sentences by their tenses, to add training data: people's labels hold few flashbacks."""
 
 import random
 import re
@@ -20,7 +20,11 @@ _SHARE_OF_OTHERS = 0.03  # of the pairs without a past perfect, which nearly all
 
 
 def tense_pairs(stories: Iterable[Story]) -> list[LabelledPassage]:
-    """A past perfect after a simple past is a flashback. An action in the simple past moves the story on."""
+    """Label pairs of adjacent sentences from the training split by rule.
+
+    A past perfect after a simple past is a flashback ("after"). An action in the simple past moves the story on
+    ("before").
+    """
     rng = random.Random(0)
     pairs = [
         list(pair)
@@ -35,7 +39,7 @@ def tense_pairs(stories: Iterable[Story]) -> list[LabelledPassage]:
 
 
 def may_hold_flashback(story: Story) -> bool:
-    """A sentence that the rule would call one."""
+    """Tell whether the tense rule would label any sentence of the story as a flashback."""
     pairs = (pair for pair in pairwise(story.sentences) if _MAY_BE_PERFECT.search(pair[1]))
     return any(_label(*map(_tense, parse(pair))) == "after" for pair in pairs)
 

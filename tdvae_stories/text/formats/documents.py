@@ -23,7 +23,7 @@ class Style:
     parent: str | None = None
     is_hidden: bool | None = None
     heading_level: int | None = None
-    """It counts from 1, and is 0 for prose."""
+    """The heading level, from 1. It is 0 for prose."""
 
 
 def inherit(styles: dict[str, Style]) -> dict[str, Style]:

@@ -22,7 +22,7 @@ _NOT_IN_PLACE = re.compile(f"[{HIDDEN}{HIDDEN_MARK}]+")
 
 
 def _enclosed(opening: str, closing: str) -> str:
-    """The pattern stops at a second opening, so that many which are never closed still take linear time."""
+    """Return a pattern for delimited text. It stops at a second opening, so unclosed ones still take linear time."""
     return rf"{opening}(?:(?!{opening})[\s\S])*?{closing}"
 
 
@@ -87,7 +87,7 @@ def hide_markdown(text: str, path: Path) -> str:
 
 
 def _check_size(text: str, path: Path) -> None:
-    """The parser returns all its events at once, and a mark can give several."""
+    """Refuse a text with too many marks: the parser returns all its events at once, and a mark can give several."""
     marks = sum(map(text.count, "\n[]<>*_`\\&")) + len(re.findall(r"(?<!\S)(?:[#+-]|\d+[.)])\s", text))
     if marks > _MOST_MARKS:
         raise ValueError(f"{path} has over {_MOST_MARKS:,} lines and Markdown marks; save it as .txt, or in chapters")
@@ -114,7 +114,7 @@ def _around_words(pattern: re.Pattern[str], text: str, filler: str) -> Iterator[
 
 
 def _indentation(text: str) -> Iterator[_Edit]:
-    """An indented paragraph is code to CommonMark, but in a story it is prose, and may hold links."""
+    """Hide the indent of what CommonMark takes for code, because in a story it is prose, and may hold links."""
     if "\t" not in text and "    " not in text:
         return
     for kind, detail, start, end in _events(text):

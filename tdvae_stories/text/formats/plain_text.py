@@ -62,7 +62,7 @@ def _stories(file: TextFile, hide_notes: Callable[[str], str]) -> Iterator[Numbe
 
 
 def _hide_exported_comments(text: str) -> str:
-    """Google Docs marks each comment's place with [a], [b] and so on, and lists the comments under the last line."""
+    """Hide the comments of a Google Docs export, which marks them with [a], [b]... and lists them at the end."""
     start = text.rfind("\n[a]") + 1
     if not start or _BLANK_LINE.search(text[start:].rstrip()):
         return text

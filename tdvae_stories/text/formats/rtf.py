@@ -99,7 +99,7 @@ def _font_table(source: str) -> Iterator[str]:
 
 
 def _spelt_out(token: re.Match[str]) -> str:
-    """A control word needs its closing space, since the token that ended it may have been dropped."""
+    """Return a token's text. A control word gets a closing space, since the token that ended it may be dropped."""
     return f"\\{token['word']}{token['number'] or ''} " if token["word"] else token[0]
 
 

@@ -145,7 +145,7 @@ class _Page:
         )
 
     def _hide_google_note(self) -> None:
-        """Google Docs marks a comment or footnote only by the link that opens its <div><p>."""
+        """Hide a Google Docs comment or footnote, which is marked only by the link that opens its <div><p>."""
         if [element.tag for element in self._open[-3:]] == ["div", "p", "a"]:
             for element in self._open[-3:]:
                 element.is_hidden = True
