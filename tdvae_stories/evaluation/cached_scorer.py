@@ -34,19 +34,20 @@ class CachedScorer:
             report = self._scorer.score(list(sentences))
             return self._checked(report.misfit, len(sentences)), self._checked([report.coherence], 1)[0]
 
-        return self.remembered(["score", sentences], ask)
+        return self.get_or_compute(["score", sentences], ask)
 
     def rank(self, questions: list[Question], seed: int, method: str = "rank", **options: Any) -> list[list[float]]:
         """Score each question's candidates. They are shuffled first, so that position cannot reveal the answer."""
+
         def ask(context: list[str], candidates: list[str]) -> list[float]:
             order = random.Random(f"{seed} {context[-1:]} {candidates}").sample(range(len(candidates)), len(candidates))
             reply = getattr(self._scorer, method)(list(context), [candidates[index] for index in order], **options)
             return [score for _, score in sorted(zip(order, self._checked(reply, len(candidates)), strict=True))]
 
         key = [method, seed, questions, *options.items()]
-        return self.remembered(key, lambda: [ask(*question) for question in questions])
+        return self.get_or_compute(key, lambda: [ask(*question) for question in questions])
 
-    def remembered(self, question: list[Any], ask: Callable[[], Any]) -> Any:
+    def get_or_compute(self, question: list[Any], ask: Callable[[], Any]) -> Any:
         return self._journal.get([self._fingerprint, *question], ask)
 
     def _checked(self, values: Iterable[float], count: int) -> list[float]:

@@ -26,7 +26,7 @@ def run_conditioning(stories: Iterable[Story], model: StoryModel, seed: int = 0)
         raise ValueError("this model was trained without a memory")
     backbone = model.backbone
     results = Results(reference="An empty vector")
-    gpt2 = backbone.reading_lm
+    lm = backbone.reading_lm
     start = backbone.start
     room = min(_TOKENS, backbone.room)
     for index, story in enumerate(track(list(stories), "Conditioning")):
@@ -45,9 +45,9 @@ def run_conditioning(stories: Iterable[Story], model: StoryModel, seed: int = 0)
             "The predicted vector": predicted[:count],
             "Another sentence's predicted vector": predicted[others],
         }
-        log_probs = {row: model.memory.log_probs(gpt2, start, sentences[:count], slots) for row, slots in given.items()}
+        log_probs = {row: model.memory.log_probs(lm, start, sentences[:count], slots) for row, slots in given.items()}
         text = list(chain.from_iterable(sentences[:count]))
-        (log_probs["No memory"],) = token_log_probs(gpt2, [[start]], [text])
+        (log_probs["No memory"],) = token_log_probs(lm, [[start]], [text])
         for row, values in log_probs.items():
             results.add(row, index, {"memory/Loss a token": -values[len(sentences[0]) :].mean().item()})
     return results

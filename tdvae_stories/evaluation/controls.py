@@ -43,7 +43,7 @@ class SurfaceScorer:
     @staticmethod
     def _distance(first: str, second: str) -> float:
         spacing_differs = bool(_ODD_SPACING.search(first)) != bool(_ODD_SPACING.search(second))
-        return abs(math.log(len(first) / len(second))) + 3 * spacing_differs
+        return abs(math.log(len(first) / len(second))) + (3 if spacing_differs else 0)
 
 
 class LengthScorer:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from more_itertools import chunked
+
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.generation.forger import Forger
 from tdvae_stories.text import Story
@@ -53,7 +55,7 @@ def mutate(sentences: list[str], rng: random.Random, forge: Forger) -> Corrupted
 
 def shuffle_blocks(sentences: list[str], rng: random.Random, size: int) -> Corrupted | None:
     """Shuffle blocks of `size` sentences (Laban et al. 2021). Return None if no shuffle changes the text."""
-    blocks = [sentences[start : start + size] for start in range(0, len(sentences), size)]
+    blocks = list(chunked(sentences, size))
     for _ in range(100):
         rng.shuffle(blocks)
         shuffled = [sentence for block in blocks for sentence in block]

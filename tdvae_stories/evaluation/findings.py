@@ -67,19 +67,18 @@ def run_findings(cases: Sequence[Case], scorers: Mapping[str, Any], folder: Path
     """
     journal = Journal(folder, "findings")
     results = Results(reference=next(iter(scorers)))
-    cached_scorers = {name: CachedScorer(name, scorer, journal) for name, scorer in scorers.items()}
+    cached = {name: CachedScorer(name, scorer, journal) for name, scorer in scorers.items()}
     answers = defaultdict(list)
     for case in track(cases, "Scoring stories"):
         for name, scorer in scorers.items():
-            answers[name].append([_answer(cached_scorers[name], scorer, text) for text in (case.clean, case.sentences)])
+            clean = _answer(cached[name], scorer, case.clean)
+            faulty = _answer(cached[name], scorer, case.sentences)
+            answers[name].append((clean or _without(faulty, case.faults), faulty))
     for name, scorer in scorers.items():
-        pairs = [
-            (clean or _without(faulty, case.faults), faulty)
-            for case, (clean, faulty) in zip(cases, answers[name], strict=True)
-        ]
+        pairs = answers[name]
         if not isinstance(scorer, CriticRow | PlannerRow):
-            edge = float(np.quantile([misfit for clean, _ in pairs for misfit, _ in clean], 1 - FALSE_ALARM_RATE))
-            pairs = [(_flagged_above(edge, clean), _flagged_above(edge, faulty)) for clean, faulty in pairs]
+            threshold = float(np.quantile([misfit for clean, _ in pairs for misfit, _ in clean], 1 - FALSE_ALARM_RATE))
+            pairs = [(_flagged_above(threshold, clean), _flagged_above(threshold, faulty)) for clean, faulty in pairs]
         for index, (case, (clean, faulty)) in enumerate(zip(cases, pairs, strict=True)):
             results.add(name, index, _values(case, [kind for _, kind in clean], [kind for _, kind in faulty]))
         _add_mean_of_kinds(results, name)
@@ -99,11 +98,11 @@ def _answer(cached: CachedScorer, scorer: Any, text: Story | list[str] | None) -
         return [(misfit, kinds.get(index)) for index, misfit in enumerate(report.misfit)]
 
     layout = [text.headings, text.scene_starts] if isinstance(text, Story) else []
-    return cached.remembered([sentences, *layout], ask) if sentences else []
+    return cached.get_or_compute([sentences, *layout], ask) if sentences else []
 
 
-def _flagged_above(edge: float, answer: Answer) -> Answer:
-    return [(misfit, "misfit" if misfit > edge else None) for misfit, _ in answer]
+def _flagged_above(threshold: float, answer: Answer) -> Answer:
+    return [(misfit, "misfit" if misfit > threshold else None) for misfit, _ in answer]
 
 
 def _without(answer: Answer, faults: Mapping[int, str]) -> Answer:
@@ -127,14 +126,15 @@ def _add_mean_of_kinds(results: Results, row: str) -> None:
 
     Some stories have no place for a kind, so each story's result is weighted by the inverse of that kind's frequency.
     """
-    kinds = [results.values[row].get(f"found/{kind}") for kind in MAIN_KINDS]
-    stories = results.values[row]["findings/False alarms"]
-    if all(kinds):
-        means = [fmean(hits.values()) for hits in kinds if hits]
-        for index in stories:
-            terms = [
-                mean + (hits.get(index, mean) - mean) * len(stories) / len(hits)
-                for hits, mean in zip(kinds, means, strict=True)
-                if hits
-            ]
-            results.add(row, index, {"findings/Found, mean of six kinds": fmean(terms)})
+    columns = results.values[row]
+    stories = columns["findings/False alarms"]
+    kinds = [hits for kind in MAIN_KINDS if (hits := columns.get(f"found/{kind}"))]
+    if len(kinds) < len(MAIN_KINDS):
+        return
+    means = [fmean(hits.values()) for hits in kinds]
+    for index in stories:
+        terms = [
+            mean + (hits.get(index, mean) - mean) * len(stories) / len(hits)
+            for hits, mean in zip(kinds, means, strict=True)
+        ]
+        results.add(row, index, {"findings/Found, mean of six kinds": fmean(terms)})

@@ -72,7 +72,7 @@ class PerplexityScorer:
 
     def rank(self, sentences: list[str], candidates: list[str]) -> list[float]:
         backbone = self._backbone
-        room = reading_window(self._backbone) // 2
+        room = reading_window(backbone) // 2
         context = running_tokens(backbone.tokenizer, sentences[-_RANKING_CONTEXT:])[-room:]
         branches = [tokens[:room] for tokens in tokenise(backbone.tokenizer, candidates)]
         with inference(backbone):

@@ -47,31 +47,29 @@ def run_senteval(folder: str | Path, encoders: Mapping[str, Encoder], seed: int 
 
 
 def _read_tasks(root: Path) -> Iterator[tuple[str, list[Example]]]:
-    def task_folder(name: str) -> Path | None:
-        return root / "downstream" / name if (root / "downstream" / name).is_dir() else None
-
+    downstream = root / "downstream"
     for name, files in _TWO_FILE_TASKS.items():
-        if folder := task_folder(name):
+        if (folder := downstream / name).is_dir():
             yield name, [Example((line,), file) for file in files for (line,) in _rows(folder / file, 1, "latin-1")]
-    if folder := task_folder("SST/binary"):
+    if (folder := downstream / "SST/binary").is_dir():
         yield "SST-2", [
             Example((text,), label, split)
             for split, file in (("tr", "train"), ("va", "dev"), ("te", "test"))
             for text, label in _rows(folder / f"sentiment-{file}", 2)
         ]  # fmt: skip
-    if folder := task_folder("TREC"):
+    if (folder := downstream / "TREC").is_dir():
         yield "TREC", [
             Example((question,), label.partition(":")[0], split)
             for split, file in (("tr", "train_5500.label"), ("te", "TREC_10.label"))
             for label, question in _rows(folder / file, 2, "latin-1", " ")
         ]  # fmt: skip
-    if folder := task_folder("MRPC"):
+    if (folder := downstream / "MRPC").is_dir():
         yield "MRPC", [
             Example((row[3], row[4]), row[0], split)
             for split, file in (("tr", "msr_paraphrase_train.txt"), ("te", "msr_paraphrase_test.txt"))
             for row in _rows(folder / file, 5)[1:]
         ]  # fmt: skip
-    if folder := task_folder("SICK"):
+    if (folder := downstream / "SICK").is_dir():
         parts = {"tr": "SICK_train.txt", "va": "SICK_trial.txt", "te": "SICK_test_annotated.txt"}
         rows = [(split, row) for split, file in parts.items() for row in _rows(folder / file, 5)[1:]]
         yield "SICK-E", [Example((row[1], row[2]), row[4], split) for split, row in rows]
@@ -107,19 +105,15 @@ def _evaluate(examples: Sequence[Example], encode: Encoder, seed: int) -> float:
 
 
 def _features(examples: Sequence[Example], encode: Encoder) -> np.ndarray:
-    def vectors(sentences: Sequence[str]) -> np.ndarray:
-        result = encode(list(sentences))
-        array = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result, dtype=np.float32)
-        if array.ndim != 2 or len(array) != len(sentences):
-            raise ValueError(f"an encoder should give [{len(sentences)}, E] for as many sentences, not {array.shape}")
-        return array
-
-    places = {
-        text: at for at, text in enumerate(dict.fromkeys(text for example in examples for text in example.sentences))
-    }
-    first, *second = vectors(list(places))[
-        np.array([[places[text] for text in example.sentences] for example in examples]).T
-    ]
+    """Return each example's sentence vector, or |u - v| and u * v for a pair. Each sentence is encoded once."""
+    sentences = list(dict.fromkeys(text for example in examples for text in example.sentences))
+    places = {text: at for at, text in enumerate(sentences)}
+    count = len(sentences)
+    result = encode(sentences)
+    vectors = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result, dtype=np.float32)
+    if vectors.ndim != 2 or len(vectors) != count:
+        raise ValueError(f"an encoder should give [{count}, E] for as many sentences, not {vectors.shape}")
+    first, *second = vectors[np.array([[places[text] for text in example.sentences] for example in examples]).T]
     return np.hstack([np.abs(first - second[0]), first * second[0]]) if second else first
 
 

@@ -96,7 +96,9 @@ class UntunedSystem(LanguageModel):
                 do_sample=True,
                 return_dict_in_generate=False,
                 **self._options,
-                **{"max_new_tokens": longest, "suppress_tokens": [end], "pad_token_id": end},
+                max_new_tokens=longest,
+                suppress_tokens=[end],
+                pad_token_id=end,
                 stopping_criteria=[lambda tokens, _, **__: tokens.new_tensor([len(sentences(tokens)) > count]).bool()],
             )
         return sentences(output)[:count]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import Any
 
+from more_itertools import flatten
 from torchmetrics.functional.text import bleu_score
 
 from tdvae_stories.text.words import ngrams, words
@@ -37,7 +38,8 @@ class LemmaMeasures:
         self._tag = spacy.load("en_core_web_sm", disable=["parser", "ner"])
 
     def __call__(self, context: list[str], continuation: list[str], gold: list[str]) -> dict[str, float]:
-        before, new = ([token for doc in self._tag.pipe(part) for token in doc] for part in (context, continuation))
+        before = list(flatten(self._tag.pipe(context)))
+        new = list(flatten(self._tag.pipe(continuation)))
 
         def lemmas(tokens: list[Any], *tags: str) -> list[str]:
             return [token.lemma_.lower() for token in tokens if token.pos_ in tags]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
+from more_itertools import flatten
 from pydantic import PositiveInt
 from torch import Tensor, nn
 from transformers import GenerationConfig, LogitsProcessorList
@@ -36,7 +37,7 @@ class PlanAndWriteConfig(Settings):
     """The base model's commit, or a hash of its folder. It is filled in at the first load, and checked from then on."""
 
 
-def two_barts(config: PlanAndWriteConfig, grammar: Grammar, hub: Hub) -> tuple["Bart", "Bart"]:
+def load_barts(config: PlanAndWriteConfig, grammar: Grammar, hub: Hub) -> tuple["Bart", "Bart"]:
     """Load the storyline model and the story model. With LoRA they share the base weights and their quantised copy."""
     dropouts = dict.fromkeys(("dropout", "attention_dropout", "activation_dropout"), config.dropout)
     first = hub.load_model(config.name, "AutoModelForSeq2SeqLM", config.revision, **dropouts)
@@ -139,7 +140,7 @@ class Bart(nn.Module):
 
 
 def _losses(logits: Tensor, targets: Sequence[Tokens]) -> list[Tensor]:
-    labels = torch.tensor([token for target in targets for token in target], device=logits.device)
+    labels = torch.tensor(list(flatten(targets)), device=logits.device)
     return list(
         nn.functional.cross_entropy(logits, labels, reduction="none").split([len(target) for target in targets])
     )

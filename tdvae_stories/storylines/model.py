@@ -167,6 +167,7 @@ def checked_request(text: str, order: Order, is_prompt: bool) -> Request:
 
 def best_story(stories: Sequence[FlashbackStory], labeller: TemporalLabeller, planner: StoryModel) -> FlashbackStory:
     """Return the story with the fewest misplaced flashbacks, breaking ties by the planner's coherence."""
+
     def merit(story: FlashbackStory, found: Storyline) -> tuple[int, float]:
         pairs = zip(story.storyline.order, found.order, strict=True)
         misplaced = sum((asked == "after") != (label == "after") for asked, label in pairs)

@@ -10,9 +10,10 @@ from tdvae_stories.storage.hub import HUB, Hub
 from tdvae_stories.storage.model_folder import FolderFormat
 from tdvae_stories.storage.versions import ADAPTED_MODEL
 from tdvae_stories.storylines.adapted import AdaptedModel
-from tdvae_stories.storylines.bart import PlanAndWriteConfig, two_barts
+from tdvae_stories.storylines.bart import PlanAndWriteConfig, load_barts
 from tdvae_stories.storylines.grammar import TOKENS_RESERVED_A_PIECE, Form, Grammar
 from tdvae_stories.storylines.spelling import Request, Spelling
+from tdvae_stories.text.words import ngrams
 
 _LONGEST_FIELD = 12  # tokens
 _LONGEST_SENTENCE = 60
@@ -29,7 +30,7 @@ class PlanAndWrite(AdaptedModel):
         tokenizer = hub.load_tokenizer(config.name, config.revision)
         self.spelling = Spelling(tokenizer, config.markers)
         grammar = Grammar(tokenizer, self.spelling.separators)
-        self.storyline, self.story = two_barts(config, grammar, hub)
+        self.storyline, self.story = load_barts(config, grammar, hub)
 
     def most_events(self, request: Request) -> int:
         """Return the maximum number of events that fit in BART's context after this opening or prompt."""
@@ -87,7 +88,7 @@ class PlanAndWrite(AdaptedModel):
         """
         if not self.spelling.separators.isdisjoint(latest := written[1 - _PHRASE :]):
             return []
-        phrases = (written[start : start + _PHRASE] for start in range(len(written) - _PHRASE + 1))
+        phrases = ngrams(written, _PHRASE)
         return [last for *start, last in phrases if start == latest and self.spelling.starts_word(last)]
 
     def _storyline_room(self, request: Request) -> int:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from more_itertools import split_at
+
 from tdvae_stories.lm.ragged import Tokens
 from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.storage.hub import Tokenizer
@@ -69,8 +71,7 @@ class Spelling:
 
     def pieces(self, tokens: Tokens) -> list[str]:
         """Decode the text before each separator."""
-        ends = [place for place, token in enumerate(tokens) if token in self.separators]
-        pieces = (tokens[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False))
+        *pieces, _ = split_at(tokens, lambda token: token in self.separators)
         return [" ".join(self._tokenizer.decode(piece).split()) for piece in pieces]
 
     def starts_word(self, token: int) -> bool:

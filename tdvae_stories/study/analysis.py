@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from more_itertools import map_reduce
 from scipy import stats
 
 from tdvae_stories.text.time_order import after_accuracy, temporal_diversity
@@ -42,9 +43,7 @@ def analyse(ratings: Sequence[Rating]) -> dict[str, Any]:
 
     A statistic for which there is too little data is None.
     """
-    by_system: dict[str, list[Rating]] = defaultdict(list)
-    for rating in sorted(ratings, key=lambda rating: rating.system):
-        by_system[rating.system].append(rating)
+    by_system = dict(sorted(map_reduce(ratings, lambda rating: rating.system).items()))
     return {
         "systems": {system: _summary(given, len(by_system)) for system, given in by_system.items()},
         "paired_tests": _paired_tests(by_system, "interest"),
@@ -73,9 +72,12 @@ def _by_item(ratings: Sequence[Rating], question: str) -> dict[int | str, float]
 
 
 def _with_interval(values: Sequence[float]) -> dict[str, float | None]:
-    """Return the mean and its `margin`, which is half the width of Student's 95% interval."""
-    margin = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else None
-    return {"mean": _mean(values), "margin": margin}
+    return {"mean": _mean(values), "margin": _margin(values)}
+
+
+def _margin(values: Sequence[float]) -> float | None:
+    """Return half the width of Student's 95% interval."""
+    return float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else None
 
 
 def _summary(ratings: list[Rating], systems: int) -> dict[str, float | None]:
@@ -102,7 +104,7 @@ def _paired_tests(by_system: dict[str, list[Rating]], question: str) -> list[dic
     for (first, ours), (second, theirs) in combinations(answers.items(), 2):
         gaps = [ours[item] - theirs[item] for item in ours if item in theirs]
         p = float(stats.wilcoxon(gaps).pvalue) if any(gaps) else 1.0
-        gap = dict(zip((f"{question}_gap", "margin"), _with_interval(gaps).values(), strict=True))
+        gap = {f"{question}_gap": _mean(gaps), "margin": _margin(gaps)}
         tests.append({"first": first, "second": second, "items": len(gaps), **gap, "p": p})
     corrected = multipletests([test["p"] for test in tests], method="holm")[1] if tests else []
     return [test | {"p_holm": float(p)} for test, p in zip(tests, corrected, strict=True)]

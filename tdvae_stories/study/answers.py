@@ -44,7 +44,8 @@ def read_answers(answers: str | Path, key: str | Path, encoding: str = "utf-8") 
                 raise ValueError(f"the rater {rater!r} answers {name} a second time")
         except ValueError as error:
             raise file.error(number, str(error)) from None
-        seen.update([(name, rater)] if given else [])
+        if given:
+            seen.add((name, rater))
         ratings += given
     if not ratings:
         raise ValueError(f"{answers} holds no answers: expected rank_A or mark_A, and so on")
@@ -60,15 +61,17 @@ def _ratings(row: dict[str, str], item: dict[str, Any], rater: str) -> list[Rati
         for letter in item["systems"]
     }
     answered = {question for (question, _), cell in cells.items() if cell}
+    if not answered:
+        return []
     ratings = []
     count = len(item["systems"])
-    if answered and not answered & {*RANKINGS, "mark"}:
+    if not answered & {*RANKINGS, "mark"}:
         answered.add("rank")  # so that the error names a column
 
     def number(question: str, letter: str, most: int) -> float | None:
         return _number(f"{question}_{letter}", cells[question, letter], 1, most) if question in answered else None
 
-    for letter, system in item["systems"].items() if answered else ():
+    for letter, system in item["systems"].items():
         rank = number("rank", letter, count)
         coherence = cells["coherence", letter]
         rating = Rating(

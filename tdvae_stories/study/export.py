@@ -62,7 +62,8 @@ def export_study(
     letters = ascii_uppercase[: len(stories)]
     items = {}
     answers = ["rater", *(f"{question}_{letter}" for question in questions for letter in letters)]
-    rows = [["item", *["context"] * bool(contexts), *(f"story_{letter}" for letter in letters), *answers]]
+    shown = ["item", "context"] if contexts else ["item"]
+    rows = [[*shown, *(f"story_{letter}" for letter in letters), *answers]]
     for index in rng.sample(range(count), count):
         name = f"item-{rng.getrandbits(48):012x}"
         systems = rng.sample(sorted(stories), len(stories))

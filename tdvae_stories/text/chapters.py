@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import PurePosixPath
+
+from more_itertools import consecutive_groups
 
 from tdvae_stories.text.headings import is_division, is_numeral, is_scene_heading
 
@@ -22,8 +23,7 @@ def find_chapters(sentences: Sequence[str], headings: dict[int, str], files: dic
     chosen = _chapter_headings(sentences, headings)
     chapters = {}
     # Of headings in a row, such as a book's title, "Part One" and "Chapter 1", the last that qualifies is the title.
-    for _, pairs in groupby(enumerate(headings), lambda pair: pair[1] - pair[0]):
-        run = [index for _, index in pairs]
+    for run in map(list, consecutive_groups(headings)):
         titles = [index for index in run if index in chosen]
         named = [index for index in titles if is_division(sentences[index])] or titles
         if file_starts := [index for index in run if index in files]:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from tdvae_stories.text.lexicon import ABBREVIATIONS, SENTENCE_OPENERS, SHORT_FORMS, SPEECH_VERBS, TITLES
 
@@ -37,10 +38,10 @@ def split_paragraph(paragraph: str) -> Iterator[str]:
         if not is_only_a_dash and mark.end() < len(paragraph) and (end := _sentence_end(paragraph, ends[-1], mark)):
             ends.append(end)
     # Marks with no word are no sentence: they stay with a neighbour.
-    pieces = zip(ends, [*ends[1:], len(paragraph)], strict=True)
+    pieces = pairwise([*ends, len(paragraph)])
     starts = [start for start, end in pieces if any(map(str.isalnum, paragraph[start:end]))]
     if starts:
-        for start, end in zip([0, *starts[1:]], [*starts[1:], len(paragraph)], strict=True):
+        for start, end in pairwise([0, *starts[1:], len(paragraph)]):
             yield paragraph[start:end].strip()
 
 

@@ -3,6 +3,8 @@
 import re
 from typing import TypeVar
 
+from more_itertools import sliding_window
+
 Item = TypeVar("Item")
 
 _WORD = re.compile(r"\w+(?:'\w+)*")
@@ -21,4 +23,4 @@ def content_words(text: str) -> set[str]:
 
 
 def ngrams(items: list[Item], size: int) -> list[tuple[Item, ...]]:
-    return [tuple(items[start : start + size]) for start in range(len(items) - size + 1)]
+    return list(sliding_window(items, size))

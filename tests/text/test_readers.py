@@ -26,7 +26,8 @@ CLOZE = "InputStoryid,InputSentence1,RandomFifthSentenceQuiz1,RandomFifthSentenc
 @pytest.fixture
 def write(tmp_path):
     def write(name, content, encoding="utf-8"):
-        path, data = tmp_path / name, content.encode(encoding)
+        path = tmp_path / name
+        data = content.encode(encoding)
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(gzip.compress(data) if name.lower().endswith(".gz") else data)
         return path

@@ -58,8 +58,8 @@ def _naive(doc: "Doc") -> tuple["Span", "Span", "Span"]:
 
 def _scores(items: list[tuple[str, int, list[int], list[int]]], events: Any) -> dict[str, float | None]:
     triggers = []
-    precise = list[bool]()
-    recalled = list[bool]()
+    precise: list[bool] = []
+    recalled: list[bool] = []
     for (_, gold, heads, wanted), (trigger, *spans) in zip(items, events, strict=True):
         triggers.append(trigger.start_char == gold)
         arguments = [range(span.start_char, span.end_char) for span in spans if len(span)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from more_itertools import chunked
+from more_itertools import chunked, flatten
 
 from tdvae_stories.evaluation.flashback import metrics
 from tdvae_stories.evaluation.journal import Journal
@@ -54,11 +54,11 @@ def run_flashback(
         raise ValueError(f"unknown order {min(unknown)!r}; choose from {', '.join(_ORDERS)}")
     references = list(plan_stories(stories, labeller, sentences))
     places = [random.Random(f"{seed} {story.sentences}").randrange(len(story.sentences) - 1) for story in references]
-    writer = _Writer(model, Decoding(**decoding or {}), seed, folder)
+    generator = _CachedGenerator(model, Decoding(**decoding or {}), seed, folder)
     figures = {}
     for name in orders:
         asked = [_order(name, story, place) for story, place in zip(references, places, strict=True)]
-        written = writer.write(references, asked, _ORDERS[name])
+        written = generator.write(references, asked, _ORDERS[name])
         found = [storyline.order for storyline in find_storylines([story.sentences for story in written], labeller)]
         figures[_ORDERS[name]] = {
             **_order_figures(written, found, places, asked),
@@ -78,7 +78,7 @@ def _order(name: str, story: PlannedStory, place: int) -> list[str]:
     return ["after" if name == "one" and at == place else "before" for at in range(len(story.sentences) - 1)]
 
 
-class _Writer:
+class _CachedGenerator:
     def __init__(self, model: FlashbackModel, decoding: Decoding, seed: int, folder: Path | None) -> None:
         self._model = model
         self._decoding = decoding
@@ -111,12 +111,12 @@ def _order_figures(
     stories: list[PlannedStory], found: list[list[str]], places: list[int], asked: list[list[str]] | None = None
 ) -> dict[str, float | None]:
     perfects = [[has_past_perfect(doc) for doc in parse(story.sentences[1:])] for story in stories]
-    labels = [label for order in found for label in order]
-    strict, relaxed = after_accuracy([label for order in asked for label in order], labels) if asked else (None, None)
+    labels = list(flatten(found))
+    strict, relaxed = after_accuracy(flatten(asked), labels) if asked else (None, None)
     return {
         "After at the place": 100 * fmean(order[at] == "after" for order, at in zip(found, places, strict=True)),
         "Past perfect at the place": 100 * fmean(story[at] for story, at in zip(perfects, places, strict=True)),
-        "Past perfect anywhere": 100 * fmean(is_perfect for story in perfects for is_perfect in story),
+        "Past perfect anywhere": 100 * fmean(flatten(perfects)),
         "Strict accuracy": None if strict is None else 100 * strict,
         "Relaxed accuracy": None if relaxed is None else 100 * relaxed,
         "Pearson's r": metrics.effectiveness(asked, found) if asked else None,
@@ -167,7 +167,7 @@ def measure_release(folder: Path, judge: LanguageModel, judged: int) -> Figures:
     figures: Figures = {}
     for name, system in _RELEASED.items():
         texts = [". ".join(metrics.pieces(story)[1:]) for story in _released_json(folder, name)]
-        rated = [index for index, writer in enumerate(ratings["model"]) if writer == system]
+        rated = [index for index, model in enumerate(ratings["model"]) if model == system]
         labels = check_labels(label for index in rated for label in ratings["pred_relations"][index])
         figures[name] = {
             "Distinct ratio": metrics.distinct_ratio(texts),

@@ -32,9 +32,8 @@ def event_spans(doc: "Doc") -> tuple["Span", "Span", "Span"]:
     root = doc[:].root
     subject = _child(root, _SUBJECTS)
     complement = _child(root, _OBJECTS)
-    if complement is not None and complement.dep_ in ("prep", "agent"):
-        return doc[root.i : root.i + 1], _phrase(doc, subject), _phrase(doc, complement, _child(complement, ["pobj"]))
-    return doc[root.i : root.i + 1], _phrase(doc, subject), _phrase(doc, complement)
+    head = _child(complement, ["pobj"]) if complement is not None and complement.dep_ in ("prep", "agent") else None
+    return doc[root.i : root.i + 1], _phrase(doc, subject), _phrase(doc, complement, head)
 
 
 def has_past_perfect(doc: "Doc") -> bool:
@@ -59,7 +58,8 @@ def _phrase(doc: "Doc", top: "Token | None", head: "Token | None" = None) -> "Sp
     start = top.left_edge.i
     end = top.right_edge.i + 1
     if end - start > _LONGEST_ARGUMENT:
-        start = max(start, head.i - _WORDS_BEFORE_HEAD - (head is not top))
+        words_before = _WORDS_BEFORE_HEAD if head is top else _WORDS_BEFORE_HEAD + 1  # the preposition
+        start = max(start, head.i - words_before)
         end = head.i + 1
     kept = [token.i for token in doc[start:end] if not token.is_punct]
     return doc[kept[0] : kept[-1] + 1] if kept else doc[:0]

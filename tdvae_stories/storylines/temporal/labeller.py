@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 from typing import Protocol
 
 import torch
-from more_itertools import chunked
+from more_itertools import chunked, flatten, split_into
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
@@ -112,11 +112,10 @@ class Vote:
 def find_storylines(
     stories: Sequence[list[str]], labeller: Labeller, extractor: Extractor = extract_events
 ) -> list[Storyline]:
-    sentences = [sentence for story in stories for sentence in story]
+    sentences = list(flatten(stories))
     if len(found := extractor(sentences)) != len(sentences):
         raise ValueError(f"the extractor gave {len(found)} events for {len(sentences)} sentences")
-    remaining = iter(found)
-    events = [list(islice(remaining, len(story))) for story in stories]
+    events = list(split_into(found, map(len, stories)))
     passages = [passage for pair in zip(stories, events, strict=True) for passage in neighbours(*pair)]
     labels = iter(labeller.label(passages))
     return [Storyline(story, list(islice(labels, len(story) - 1))) for story in events]

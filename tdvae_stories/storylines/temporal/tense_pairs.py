@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from more_itertools import flatten
+
 from tdvae_stories.storylines.temporal.labelled_pairs import LabelledPassage, sentence_pairs
 from tdvae_stories.text import Story
 from tdvae_stories.text.parser import parse
@@ -33,7 +35,7 @@ def tense_pairs(stories: Iterable[Story]) -> list[LabelledPassage]:
         for pair in pairwise(story.sentences)
         if _MAY_BE_PERFECT.search(pair[1]) or rng.random() < _SHARE_OF_OTHERS
     ]
-    tenses = [_tense(doc) for doc in parse([sentence for pair in pairs for sentence in pair])]
+    tenses = [_tense(doc) for doc in parse(flatten(pairs))]
     labels = map(_label, tenses[::2], tenses[1::2])
     return sentence_pairs([(pair[0], pair, label) for pair, label in zip(pairs, labels, strict=True) if label], True)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import repeat, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 from tdvae_stories.text.formats.files import TextFile
@@ -23,10 +23,9 @@ def prompts_path(stories: Path) -> Path | None:
 
 def read_writingprompts(file: TextFile) -> Iterator[Numbered]:
     path = prompts_path(file.path)
-    prompts = TextFile(path, file.encoding).lines() if path else repeat("")
-    lines = zip_longest(file.lines(), prompts) if path else zip(file.lines(), prompts, strict=False)
-    for number, (story, prompt) in enumerate(lines, 1):
-        if (story is None or prompt is None) and (story or prompt or "").strip():
+    prompts = TextFile(path, file.encoding).lines() if path else ()
+    for number, (story, prompt) in enumerate(zip_longest(file.lines(), prompts), 1):
+        if path and (story is None or prompt is None) and (story or prompt or "").strip():
             raise file.error(number, f"the stories and the prompts in {path} differ in number")
         yield number, story_from(story or "", _PROMPT_TAG.sub("", one_line(prompt or "")) or None)
 

@@ -71,10 +71,9 @@ def list_files(path: str | Path, *, as_chapters: bool = False) -> Listing:
         listing.files = chapters
     listing.files = listing.files or [file for file in about if file.suffix]
     if not listing.files:
-        first = next((f": {file.name} is {problem}" for file, problem in listing.left_out.items()), None)
-        raise ValueError(
-            f"{path} holds no story files{first or ' (' + ', '.join(DRAFT_SUFFIXES + RECORD_SUFFIXES) + ')'}"
-        )
+        reasons = (f": {file.name} is {problem}" for file, problem in listing.left_out.items())
+        suffixes = f" ({', '.join(DRAFT_SUFFIXES + RECORD_SUFFIXES)})"
+        raise ValueError(f"{path} holds no story files{next(reasons, suffixes)}")
     return listing
 
 

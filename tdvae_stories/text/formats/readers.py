@@ -2,10 +2,11 @@
 
 import hashlib
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+
+from more_itertools import map_reduce
 
 from tdvae_stories.text.formats import (
     corpora,
@@ -81,9 +82,7 @@ def stories_by_file(
     def read(file: TextFile) -> Iterator[Numbered]:
         yield from _READERS[format or format_of(file)](file)
 
-    namesakes = defaultdict(list)
-    for file in (TextFile(found, encoding) for found in listing.files):
-        namesakes[file.stem].append(file)
+    namesakes = map_reduce((TextFile(found, encoding) for found in listing.files), lambda file: file.stem)
     stories = []
     for files in namesakes.values():
         if len(files) == 1:
@@ -114,10 +113,8 @@ def _digest(sentences: list[str]) -> bytes:
 
 
 def _warn_of(left_out: dict[Path, str], folder: Path) -> None:
-    names_by_problem = defaultdict(list)
-    for path, problem in left_out.items():
-        names_by_problem[problem].append(path.relative_to(folder).as_posix())
-    for problem, names in names_by_problem.items():
+    for problem, paths in map_reduce(left_out, left_out.get).items():
+        names = [path.relative_to(folder).as_posix() for path in paths]
         more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
         subject = "it" if len(names) == 1 else "each"
         warnings.warn(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from tdvae_stories.text.headings import ROMAN_NUMERAL
@@ -67,7 +67,7 @@ def _place(token: str, has_roman: bool) -> tuple[int, int, str]:
         return _NUMBER, int(token), ""
     if has_roman and _is_roman(token):
         digits = [_ROMAN_DIGITS[letter] for letter in token]
-        pairs = zip(digits, [*digits[1:], 0], strict=True)
+        pairs = pairwise([*digits, 0])
         return _NUMBER, sum(-digit if digit < following else digit for digit, following in pairs), ""
     if token in _BEFORE:
         return _FRONT, _BEFORE.index(token), ""

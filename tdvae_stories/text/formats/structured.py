@@ -47,8 +47,9 @@ def record_story(record: dict[str, Any], file: TextFile, number: int, unit: str)
     prompt = record.get("prompt") or ""
     if not isinstance(prompt, str):
         raise file.error(number, "the prompt should be a string", unit)
+    prompt = one_line(prompt) or None
     if isinstance(body, str):
-        return story_from(body, one_line(prompt) or None)
+        return story_from(body, prompt)
     if isinstance(body, list) and all(isinstance(sentence, str) for sentence in body):
-        return Story(list(filter(None, map(one_line, body))), one_line(prompt) or None)
+        return Story(list(filter(None, map(one_line, body))), prompt)
     raise file.error(number, "the story should be a string or a list of strings", unit)
