@@ -13,9 +13,9 @@ from tdvae_stories.generation.settings import checked_count
 from tdvae_stories.lm.ragged import Tokens
 from tdvae_stories.story_model import StoryModel
 from tdvae_stories.storylines.plan_and_write import PlanAndWrite
-from tdvae_stories.storylines.spelling import Request
 from tdvae_stories.storylines.temporal.labeller import TemporalLabeller, find_storylines
 from tdvae_stories.storylines.temporal.storyline import Storyline
+from tdvae_stories.storylines.tokenizer import Request
 from tdvae_stories.text.sentences import split_sentences
 from tdvae_stories.text.time_order import check_labels
 
@@ -141,10 +141,10 @@ class FlashbackModel(PlanAndWrite):
         return {}
 
     def _story(self, request: Request, plan: Tokens, written: Tokens) -> FlashbackStory:
-        sentences = [closed((split_sentences(piece) or [piece])[0]) for piece in self.spelling.pieces(written)]
+        sentences = [closed((split_sentences(piece) or [piece])[0]) for piece in self.tokenizer.pieces(written)]
         if not request.is_prompt:
             sentences[0] = request.text
-        return FlashbackStory(sentences, self.spelling.read_storyline(plan, request.order))
+        return FlashbackStory(sentences, self.tokenizer.read_storyline(plan, request.order))
 
 
 def checked_request(text: str, order: Order, is_prompt: bool) -> Request:

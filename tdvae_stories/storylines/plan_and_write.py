@@ -12,7 +12,7 @@ from tdvae_stories.storage.versions import ADAPTED_MODEL
 from tdvae_stories.storylines.adapted import AdaptedModel
 from tdvae_stories.storylines.bart import PlanAndWriteConfig, load_barts
 from tdvae_stories.storylines.grammar import TOKENS_RESERVED_A_PIECE, Form, Grammar
-from tdvae_stories.storylines.spelling import Request, Spelling
+from tdvae_stories.storylines.tokenizer import Request, StorylineTokenizer
 from tdvae_stories.text.words import ngrams
 
 _LONGEST_FIELD = 12  # tokens
@@ -27,9 +27,9 @@ class PlanAndWrite(AdaptedModel):
 
     def __init__(self, config: PlanAndWriteConfig, hub: Hub = HUB) -> None:
         super().__init__(config, hub)
-        tokenizer = hub.load_tokenizer(config.name, config.revision)
-        self.spelling = Spelling(tokenizer, config.markers)
-        grammar = Grammar(tokenizer, self.spelling.separators)
+        bart_tokenizer = hub.load_tokenizer(config.name, config.revision)
+        self.tokenizer = StorylineTokenizer(bart_tokenizer, config.markers)
+        grammar = Grammar(bart_tokenizer, self.tokenizer.separators)
         self.storyline, self.story = load_barts(config, grammar, hub)
 
     def most_events(self, request: Request) -> int:
@@ -43,10 +43,10 @@ class PlanAndWrite(AdaptedModel):
         forms = []
         room = self.story.room
         for request in requests:
-            ends = self.spelling.markers(request.order)
-            given = self.spelling.given(request)
+            ends = self.tokenizer.markers(request.order)
+            given = self.tokenizer.given(request)
             forms.append(Form(ends, [True] * len(ends), _LONGEST_SENTENCE, room, given, self._repeated_phrases))
-        return self.story.write(list(map(self.spelling.source, requests, plans)), forms, **decoding)
+        return self.story.write(list(map(self.tokenizer.source, requests, plans)), forms, **decoding)
 
     def plan_losses(self, requests: Sequence[Request], plans: Sequence[Tokens]) -> list[Tensor]:
         return self.storyline.token_losses(self._masked(requests), plans)
@@ -58,16 +58,16 @@ class PlanAndWrite(AdaptedModel):
         self, requests: Sequence[Request], plans: Sequence[Tokens], stories: Sequence[Tokens]
     ) -> list[Tensor]:
         """Return the loss on each story's tokens after its opening."""
-        given = [len(self.spelling.given(request)) for request in requests]
-        return self.story.token_losses(list(map(self.spelling.source, requests, plans)), stories, given)
+        given = [len(self.tokenizer.given(request)) for request in requests]
+        return self.story.token_losses(list(map(self.tokenizer.source, requests, plans)), stories, given)
 
     def _masked(self, requests: Sequence[Request]) -> list[Tokens]:
-        return [self.spelling.source(request, self.spelling.masked(request.order)) for request in requests]
+        return [self.tokenizer.source(request, self.tokenizer.masked(request.order)) for request in requests]
 
     def _storyline_forms(self, requests: Sequence[Request]) -> list[Form]:
         forms = []
         for request in requests:
-            ends = self.spelling.field_ends(request.order)
+            ends = self.tokenizer.field_ends(request.order)
             room = self._storyline_room(request)
             only_triggers = [True, False, False] * (len(ends) // 3)
             forms.append(Form(ends, only_triggers, _LONGEST_FIELD, room, repeats=self._recent_triggers))
@@ -78,7 +78,7 @@ class PlanAndWrite(AdaptedModel):
 
         Without the ban, the likeliest storyline repeats one event.
         """
-        starts = [0, *(place + 1 for place, token in enumerate(written) if token in self.spelling.separators)][::3]
+        starts = [0, *(place + 1 for place, token in enumerate(written) if token in self.tokenizer.separators)][::3]
         return [written[start] for start in starts[:-1][-_RECENT_EVENTS:]] if starts[-1] == len(written) else []
 
     def _repeated_phrases(self, written: Tokens) -> Tokens:
@@ -86,14 +86,14 @@ class PlanAndWrite(AdaptedModel):
 
         Only tokens that start a word count, or the model would misspell the word to avoid the ban.
         """
-        if not self.spelling.separators.isdisjoint(latest := written[1 - _PHRASE :]):
+        if not self.tokenizer.separators.isdisjoint(latest := written[1 - _PHRASE :]):
             return []
         phrases = ngrams(written, _PHRASE)
-        return [last for *start, last in phrases if start == latest and self.spelling.starts_word(last)]
+        return [last for *start, last in phrases if start == latest and self.tokenizer.starts_word(last)]
 
     def _storyline_room(self, request: Request) -> int:
         """Return the maximum number of tokens in a storyline, which must fit in the story model's input too."""
-        return self.story.room - len(self.spelling.source(request, []))
+        return self.story.room - len(self.tokenizer.source(request, []))
 
     def _is_stored(self, name: str) -> bool:
         return self.config.tuning == "full" or ".lora_" in name

@@ -10,9 +10,9 @@ from more_itertools import chunked
 
 from tdvae_stories.storage.outputs import STORYLINES
 from tdvae_stories.storage.versions import STORYLINE
-from tdvae_stories.storylines.spelling import Request
 from tdvae_stories.storylines.temporal.labeller import Labeller, find_storylines
 from tdvae_stories.storylines.temporal.storyline import Event, Storyline
+from tdvae_stories.storylines.tokenizer import Request
 from tdvae_stories.text import Story
 from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.formats.records import json_records

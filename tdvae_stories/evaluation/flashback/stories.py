@@ -147,13 +147,13 @@ def _reference_perplexity(model: FlashbackModel, written: list[PlannedStory], re
     The decoder reads each opening sentence, which is not scored.
     """
     losses = []
-    spelling = model.spelling
+    tokenizer = model.tokenizer
     for story, reference in zip(written, references, strict=True):
         request = replace(reference.request, order=story.storyline.order)
-        target = spelling.story(reference.sentences, request.order)[: model.story.room]
+        target = tokenizer.story(reference.sentences, request.order)[: model.story.room]
         with inference(model):
-            (by_token,) = model.story_losses([request], [spelling.storyline(story.storyline)], [target])
-        losses.append(by_token[[token not in spelling.separators for token in target[-len(by_token) :]]])
+            (by_token,) = model.story_losses([request], [tokenizer.storyline(story.storyline)], [target])
+        losses.append(by_token[[token not in tokenizer.separators for token in target[-len(by_token) :]]])
     return metrics.pooled_perplexity(losses)
 
 

@@ -27,7 +27,9 @@ class Request:
     is_prompt: bool = False
 
 
-class Spelling:
+class StorylineTokenizer:
+    """A wrapper around BART's tokenizer that encodes and decodes storylines and stories with their markers."""
+
     def __init__(self, tokenizer: Tokenizer, with_markers: bool) -> None:
         self._tokenizer = tokenizer
         self._with_markers = with_markers
