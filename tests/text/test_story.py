@@ -84,7 +84,10 @@ def test_spans_survive_copying():
 )
 def test_headings_and_scenes(text, marked):
     story = story_from(text)
-    found = ["#" * (i in story.headings) + ">" * (i in story.scene_starts) + s for i, s in enumerate(story.sentences)]
+    found = list(story.sentences)
+    for mark, indices in ((">", story.scene_starts), ("#", story.headings)):
+        for index in indices:
+            found[index] = mark + found[index]
     assert "|".join(found) == marked
 
 
