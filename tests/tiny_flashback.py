@@ -8,8 +8,8 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import BartConfig, BartForConditionalGeneration, BertConfig, BertModel, PreTrainedTokenizerFast
 
 from tdvae_stories.flashback import Event, Storyline, load_flashback_config
-from tdvae_stories.storylines.spelling import MARKERS
 from tdvae_stories.storylines.storyline_file import PlannedStory, write_storylines
+from tdvae_stories.storylines.tokenizer import MARKERS
 
 SPECIAL = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "mask_token": "<mask>"}
 VERBS = ["found", "took", "lost", "sold"]

@@ -16,8 +16,8 @@ from tdvae_stories.flashback import Event, FlashbackModel, FlashbackStory, Story
 from tdvae_stories.scoring import Report
 from tdvae_stories.storylines import model as model_module
 from tdvae_stories.storylines.grammar import Form
-from tdvae_stories.storylines.spelling import Request
 from tdvae_stories.storylines.temporal.labeller import LabellerConfig, TemporalLabeller
+from tdvae_stories.storylines.tokenizer import Request
 
 OPENING = "Ada found a key."
 orders = st.lists(st.sampled_from(["before", "after", "vague"]), min_size=1, max_size=4)
@@ -38,19 +38,19 @@ def test_a_storyline_is_written_as_in_the_paper():
 
 @given(fields=st.lists(awkward, min_size=6, max_size=6))
 def test_text_is_never_taken_for_a_marker(fields, untrained):
-    spelling = untrained.spelling
-    tokens = spelling.storyline(Storyline([Event(*fields[:3]), Event(*fields[3:])], ["after"]))
-    assert [token for token in tokens if token in spelling.separators] == spelling.field_ends(["after"])
-    read = [field for event in spelling.read_storyline(tokens, ["after"]) for field in event.fields]
+    tokenizer = untrained.tokenizer
+    tokens = tokenizer.storyline(Storyline([Event(*fields[:3]), Event(*fields[3:])], ["after"]))
+    assert [token for token in tokens if token in tokenizer.separators] == tokenizer.field_ends(["after"])
+    read = [field for event in tokenizer.read_storyline(tokens, ["after"]) for field in event.fields]
     assert [field.replace(" ", "") for field in read] == [field.replace(" ", "") for field in fields]
 
 
 @settings(max_examples=6)
 @given(order=orders, is_prompt=st.booleans(), temperature=st.sampled_from([0, 1]))
 def test_even_random_weights_keep_the_markers_and_write_a_sentence_an_event(order, is_prompt, temperature, untrained):
-    requests, spelling = [Request(OPENING, order, is_prompt)], untrained.spelling
+    requests, tokenizer = [Request(OPENING, order, is_prompt)], untrained.tokenizer
     (plan,) = untrained.plan(requests, beam=2, temperature=temperature)
-    assert [token for token in plan if token in spelling.separators] == spelling.field_ends(order)
+    assert [token for token in plan if token in tokenizer.separators] == tokenizer.field_ends(order)
     story = untrained.generate(OPENING, order, 0, prompt=is_prompt, beam=2, story_temperature=temperature)
     assert len(story.sentences) == len(story.storyline) == len(order) + 1
     assert all(event.trigger for event in story.storyline)
@@ -67,8 +67,8 @@ def test_as_many_events_as_the_window_holds_can_be_written_and_no_more(untrained
 
 def test_the_vanilla_model_is_not_told_the_order(bart, untrained):
     vanilla = FlashbackModel(tiny_flashback.config(bart, "model.markers=false").model)
-    assert vanilla.spelling.masked(["after"]) == vanilla.spelling.masked(["before"])
-    assert untrained.spelling.masked(["after"]) != untrained.spelling.masked(["before"])
+    assert vanilla.tokenizer.masked(["after"]) == vanilla.tokenizer.masked(["before"])
+    assert untrained.tokenizer.masked(["after"]) != untrained.tokenizer.masked(["before"])
 
 
 def test_losses_are_transformers_own_whatever_the_padding(bart, untrained):
@@ -84,7 +84,7 @@ def test_losses_are_transformers_own_whatever_the_padding(bart, untrained):
 
 def test_the_decoder_follows_its_adapters_as_they_change(bart):
     model, source = FlashbackModel(tiny_flashback.config(bart).model).eval(), [0, 30, 31, 2]
-    form = Form(model.spelling.markers([]), [False], 6, 10)
+    form = Form(model.tokenizer.markers([]), [False], 6, 10)
     for _ in range(2):
         for weight in model.stored_weights().values():
             weight.add_(0.3 * torch.randn_like(weight))
@@ -101,17 +101,17 @@ def test_the_decoder_follows_its_adapters_as_they_change(bart):
 
 def test_a_model_that_would_repeat_itself_is_not_let(bart):
     model = FlashbackModel(tiny_flashback.config(bart).model)
-    (sold,), requests = model.spelling.text(["sold"])[0], [Request(OPENING, ["before"] * 2)]
+    (sold,), requests = model.tokenizer.text(["sold"])[0], [Request(OPENING, ["before"] * 2)]
     for part in (model.storyline, model.story):
         part.lm.final_logits_bias[0, sold] += 20
-    (plan,), markers = model.plan(requests), model.spelling.markers(["before"])
+    (plan,), markers = model.plan(requests), model.tokenizer.markers(["before"])
     assert [token for before, token in pairwise([markers[0], *plan]) if before == markers[0]].count(sold) == 1
     runs = [len(list(run)) for token, run in groupby(model.write(requests, [plan])[0]) if token == sold]
     assert max(runs) == 5 and runs.count(5) == 1
 
 
 def test_samples_come_as_often_as_their_log_probability_says(untrained):
-    end = untrained.spelling.between_fields
+    end = untrained.tokenizer.between_fields
     bias, source, form = untrained.storyline.lm.final_logits_bias, [0, 30, 2], Form([end], [False], 1, 10)
     bias[0, [40, 41, end]] += 7
     try:

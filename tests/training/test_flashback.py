@@ -83,9 +83,9 @@ def test_reinforce_alone_finds_the_storyline_with_the_best_reward(baseline, bart
         FlashbackModule(config),
         PlannedStory(["Ada ran.", "Ben hid."], Storyline([Event("ran")] * 2, ["after"])),
     )
-    (best,), (second,), (third,) = module.model.spelling.text(["sold", "lost", "took"])
+    (best,), (second,), (third,) = module.model.tokenizer.text(["sold", "lost", "took"])
     bias = module.model.storyline.lm.final_logits_bias
-    bias[0, [best, second, third, module.model.spelling.between_fields]] += torch.tensor([7.0, 8.0, 8.0, 10.0])
+    bias[0, [best, second, third, module.model.tokenizer.between_fields]] += torch.tensor([7.0, 8.0, 8.0, 10.0])
 
     def story_losses(requests, plans, stories):
         return [torch.tensor([0.0 if plan[0] == best else 1.0]) for plan in plans]

@@ -12,8 +12,8 @@ from torch import Tensor
 from tdvae_stories.lm.precision import inference
 from tdvae_stories.lm.ragged import Tokens
 from tdvae_stories.storylines.model import FlashbackModel
-from tdvae_stories.storylines.spelling import Request
 from tdvae_stories.storylines.storyline_file import PlannedStory
+from tdvae_stories.storylines.tokenizer import Request
 from tdvae_stories.training.examples import Examples
 from tdvae_stories.training.flashback.config import FlashbackConfig
 from tdvae_stories.training.loss_module import LossModule
@@ -52,12 +52,12 @@ class FlashbackModule(LossModule):
 
     def loss_terms(self, batch: Examples) -> dict[str, Tensor]:
         training = self.config.training
-        spelling = self.model.spelling
+        tokenizer = self.model.tokenizer
         terms = {}
         stories = [self._fitted(story) for story in batch.items]
         requests = [story.request for story in stories]
-        gold = [spelling.storyline(story.storyline) for story in stories]
-        targets = [spelling.story(story.sentences, story.storyline.order) for story in stories]
+        gold = [tokenizer.storyline(story.storyline) for story in stories]
+        targets = [tokenizer.story(story.sentences, story.storyline.order) for story in stories]
         reward = training.reward if self.training else "none"
 
         sampled = self.model.plan(requests, temperature=1.0) if reward == "reinforce" else None
@@ -94,12 +94,12 @@ class FlashbackModule(LossModule):
 
     def _fitted(self, story: PlannedStory) -> PlannedStory:
         """Drop the story's last sentences if BART's context cannot hold them."""
-        spelling = self.model.spelling
+        tokenizer = self.model.tokenizer
         room = self.model.story.room
         for count in range(min(len(story.sentences), self.model.most_events(story.request)), 1, -1):
             part = story.first(count)
-            source = spelling.source(part.request, spelling.storyline(part.storyline))
-            if max(len(source), len(spelling.story(part.sentences, part.storyline.order))) <= room:
+            source = tokenizer.source(part.request, tokenizer.storyline(part.storyline))
+            if max(len(source), len(tokenizer.story(part.sentences, part.storyline.order))) <= room:
                 return part
         raise ValueError(f"two sentences of this story do not fit the model's window: {story.request.text[:60]!r}...")
 
