@@ -25,5 +25,5 @@ data = StoryDataModule(config, [Path(__file__).with_name("lighthouse.txt")])
 
 batch = module.tasks["Position"].batches(data.prepared)[0]
 print(f"Before: {module.losses(batch)['position']:.3f}")
-pl.Trainer(max_epochs=10, logger=False, enable_checkpointing=False, enable_progress_bar=False).fit(module, data)
+pl.Trainer(max_epochs=30, logger=False, enable_checkpointing=False, enable_progress_bar=False).fit(module, data)
 print(f"After: {module.losses(batch)['position']:.3f}")

@@ -28,6 +28,7 @@ def _elsewhere(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))  # for the corpus cache; the Hub's has been located by now
 
 
+@pytest.mark.filterwarnings("ignore:the critic of tdvae is dropped")
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem)
 def test_examples_run(path, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(path)])

@@ -138,4 +138,4 @@ def print_json(value: Any) -> None:
 def print_figures(figures: Mapping[str, Mapping[str, float | None]], digits: int, as_json: bool) -> None:
     from tdvae_stories.report.tables import figures_table
 
-    print(json.dumps(figures, indent=2) if as_json else figures_table(figures, digits))
+    print(to_json(figures, indent=2, inf_nan_mode="null").decode() if as_json else figures_table(figures, digits))

@@ -2,12 +2,13 @@
 
 import operator
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import torch
 
 from tdvae_stories.generation.filters import first_sentence
+from tdvae_stories.generation.settings import PLAIN_SAMPLING
 from tdvae_stories.generation.writers.base import Writer, WriterRequest
 from tdvae_stories.text import split_sentences
 
@@ -24,8 +25,13 @@ def next_seed(seed: int, *place: int) -> int:
     return random.Random(f"{seed} {place}").getrandbits(31)
 
 
-def draw_candidates(writer: Writer, requests: Sequence[WriterRequest], at_least: int = 1) -> list[list[str]]:
-    """Return up to `count` sentences for each request. One that has fewer than `at_least` is tried a few more times."""
+def draw_candidates(
+    writer: Writer, requests: Sequence[WriterRequest], at_least: int = 1, relaxes: bool = False
+) -> list[list[str]]:
+    """Return up to `count` sentences for each request. One that has fewer than `at_least` is tried a few more times.
+
+    If it `relaxes`, the last tries sample plainly, since penalties and a low temperature can rule out every ending.
+    """
     found = _attempt(writer, requests)
     for attempt in range(_RETRIES):
         if not (short := [pair for pair in zip(requests, found, strict=True) if len(pair[1]) < at_least]):
@@ -34,6 +40,8 @@ def draw_candidates(writer: Writer, requests: Sequence[WriterRequest], at_least:
             replace(request, count=max(4, 2 * (request.count - len(sentences))), seed=next_seed(request.seed, attempt))
             for request, sentences in short
         ]
+        if relaxes and attempt >= _RETRIES // 2:
+            again = [replace(request, sampling=replace(request.sampling, **PLAIN_SAMPLING)) for request in again]
         for (_, sentences), more in zip(short, _attempt(writer, again), strict=True):
             sentences += more
     return [sentences[: request.count] for request, sentences in zip(requests, found, strict=True)]
@@ -47,7 +55,9 @@ def _attempt(writer: Writer, requests: Sequence[WriterRequest]) -> list[list[str
         if writer.is_filtered:
             # A start in lower case goes on with the last sentence, unless the story is written that way.
             allows_lower_case = bool(request.story) and request.story[-1].islower()
-            whole = filter(None, map(first_sentence, texts))
+            whole: Iterable[str] = filter(None, map(first_sentence, texts))
+            if not request.story:
+                whole = (sentence[0].upper() + sentence[1:] for sentence in whole)
             found.append([sentence for sentence in whole if allows_lower_case or not sentence[0].islower()])
         else:
             found.append([sentence for text in texts for sentence in split_sentences(text)[:1]])

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
+from more_itertools import collapse
 from torch import Tensor
 
 from tdvae_stories.generation.candidates import draw_candidates, next_seed
@@ -116,8 +117,6 @@ def advance_together(beams: Sequence[Beam], writer: Writer) -> None:
     """Take one step of each beam, with all their candidates sampled side by side."""
     wanted = [beam.requests() for beam in beams]
     if any(wanted):
-        written = iter(
-            draw_candidates(writer, [request for paths in wanted for requests in paths for request in requests])
-        )
+        written = iter(draw_candidates(writer, list(collapse(wanted)), relaxes=True))
         for beam, paths in zip(beams, wanted, strict=True):
             beam.advance([list(chain.from_iterable(islice(written, len(requests)))) for requests in paths])

@@ -13,7 +13,7 @@ class Ranking(Settings):
     """How candidate sentences are scored. The defaults were chosen by blind reading of held-out stories."""
 
     score: Literal["fit", "cosine"] = "fit"
-    """fit is the planner's logit and the terms below. cosine is the paper's score, and takes no other term."""
+    """fit is the planner's logit and the terms below. cosine is the paper's score, which takes none of them."""
     look_ahead: bool = False
     """Also compare a sentence with the jumpy predictions that were made at the points before it."""
     likelihood: Weight = 0.2

@@ -118,7 +118,9 @@ class Config(ModelConfig):
 
     def check(self) -> None:
         super().check()
-        if "critic" in self.training.parts and (self.training.parts != ["critic"] or not self.critic.enabled):
+        if "critic" in self.training.parts and (
+            self.training.parts != ["critic"] or not self.critic.enabled or self.training.tasks
+        ):
             raise ValueError("the critic trains alone, over a finished model: use `tdvae-stories train-critic`")
 
 

@@ -46,6 +46,8 @@ class StoryModule(LossModule):
             for name in self.default_tasks() if names is None else names:
                 task = class_of("training.tasks", name, self.built_in_tasks, Task)
                 short_name = name.rpartition(":")[2].rpartition(".")[2]
+                if short_name in self.tasks:
+                    raise ValueError(f"training.tasks has two tasks that are called {short_name}")
                 self.tasks[short_name] = task(short_name, self.model, self.config)
         if not self.tasks:
             raise ValueError(f"nothing to train: training.parts is {settings.training.parts}, all frozen or absent")

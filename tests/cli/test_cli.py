@@ -52,7 +52,7 @@ def test_a_study_goes_out_and_comes_back(cli, tmp_path):
     items = json.loads((tmp_path / "key.json").read_text())["items"]
     rows = [f"{name},{'1,2' if item['systems']['A'] == 'system1' else '2,1'}" for name, item in items.items()]
     (tmp_path / "answers.csv").write_text("\n".join(["item,rank_A,rank_B", *rows]))
-    assert "| system1 | 1.0000" in cli("study", "analyse", "answers.csv", "--key", "key.json")
+    assert re.search(r"system1 +\| 1\.0000", cli("study", "analyse", "answers.csv", "--key", "key.json"))
 
 
 @pytest.mark.parametrize(

@@ -323,7 +323,7 @@ def test_tables_are_saved_in_three_forms(tmp_path):
     (row,) = csv.DictReader((tmp_path / "table.v1.csv").read_text().splitlines())
     assert (row["row"], row["task"], float(row["mean"]), row["count"]) == ("'=first", "task", 3, "3")
     assert json.loads((tmp_path / "table.v1.json").read_text())["means"]["=first"]["task/measure"]["mean"] == 3
-    assert "=first & 3.00 $" in (tmp_path / "table.v1.tex").read_text()
+    assert "=first & 3.00 $" in " ".join((tmp_path / "table.v1.tex").read_text().split())
 
 
 def test_a_critics_stored_answers_are_not_reused_once_its_scoring_has_changed(criticised):

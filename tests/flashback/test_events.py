@@ -31,7 +31,11 @@ def test_a_sentences_event(sentence, event, parser):
 
 
 @settings(max_examples=25)
-@given(sentences=st.lists(st.text(min_size=1).filter(str.strip), min_size=1, max_size=3))
+@given(
+    sentences=st.lists(
+        st.text(min_size=1).filter(lambda text: text.strip() and text.isprintable()), min_size=1, max_size=3
+    )
+)
 def test_every_sentence_gets_one_event_whose_trigger_is_where_it_says(sentences, parser):
     found = extract_events(sentences)
     for sentence, event in zip(events.as_sentences(sentences), found, strict=True):

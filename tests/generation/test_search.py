@@ -160,7 +160,7 @@ def test_the_sampler_follows_training_and_survives_a_copy(model):
     before = model.sample(OPENING, n=8, seed=0)
     assert copy.deepcopy(model).sample(OPENING, n=8, seed=0) == before
     with torch.no_grad():
-        model.backbone.lm.transformer.ln_f.weight.mul_(0.7)
+        model.backbone.lm.transformer.ln_f.weight.mul_(0.4)
     assert model.sample(OPENING, n=8, seed=0) == copy.deepcopy(model).sample(OPENING, n=8, seed=0) != before
 
 

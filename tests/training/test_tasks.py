@@ -37,7 +37,15 @@ def test_a_task_of_ones_own_trains_by_the_command_resumes_and_is_no_part_of_the_
     assert "own_task:SentenceLength" in cli("export", "cut/last.ckpt", "model", fails=True)
 
 
-@pytest.mark.parametrize(("tasks", "cause"), [("[stories]", "should be story"), ("[own_planner:LastSentence]", "Task")])
+@pytest.mark.parametrize(
+    ("tasks", "cause"),
+    [
+        ("[stories]", "should be story"),
+        ("[own_planner:LastSentence]", "Task"),
+        ("[story,story]", "two"),
+        ("[pairs]", "data.pairs"),
+    ],
+)
 def test_a_bad_task_is_named(tasks, cause, gpt2):
     with pytest.raises(ValueError, match=cause):
         StoryModule(tiny.config(gpt2, f"training.tasks={tasks}"))

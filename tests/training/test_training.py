@@ -128,7 +128,7 @@ def test_stages_share_one_encoder(fit, tmp_path):
     second.model.save_pretrained(tmp_path)
     third, _ = fit(f"training.start_from={tmp_path}", "training.parts=[memory]", "memory.enabled=true")
     assert third.model.score(tiny.sentences(0)) == second.model.score(tiny.sentences(0))
-    with pytest.raises(ValueError, match=r"add it to training\.parts"):
+    with pytest.raises(ValueError, match=r"add it to training\.parts"), pytest.warns(match="encoder starts afresh"):
         fit(f"training.start_from={tmp_path}", "training.parts=[encoder]", "encoder.output_width=4")
 
 

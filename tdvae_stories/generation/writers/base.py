@@ -17,7 +17,7 @@ class WriterRequest:
     count: int
     """How many candidates are wanted."""
     seed: int
-    """The same seed should give the same candidates. It is below 2**31."""
+    """The same seed should give the same candidates. In a search it is below 2**31."""
     sampling: Sampling = field(default_factory=Sampling)
     """The user's settings. A writer applies those that it can."""
     premise: list[str] = field(default_factory=list)

@@ -27,7 +27,7 @@ class Task(nn.Module, ABC):
     train too; they are kept in checkpoints, and are no part of the saved model. See examples/add_a_loss.py.
 
     Args:
-        name: As `training.tasks` gives it. Each of its batches carries it as `kind`.
+        name: As `training.tasks` gives it, but without a module's name. Each of its batches carries it as `kind`.
         model: The stack that is being trained.
         config: All the run's settings.
     """

@@ -18,6 +18,8 @@ class PairTask(Task):
 
     def __init__(self, name: str, model: StoryModel, config: Config) -> None:
         super().__init__(name, model, config)
+        if not config.data.pairs:
+            raise ValueError("the pairs task needs data.pairs")
         self.linear = nn.Linear(3 * (model.encoder.vector_width // 2), len(LABELS))
 
     def rows(self, data: PreparedData, split: str) -> list[tuple[Corpus, np.ndarray]]:
