@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from pydantic_core import to_json
 from typer import Argument, Option
 
 from tdvae_stories.report.terminal import plain
