@@ -47,8 +47,12 @@ class BackboneConfig(Settings):
     """The dropout rate while fine-tuning. null keeps the base model's."""
     hints: bool = False
     """Fine-tuning also shows premises, and the text after a gap. Generation then shows them in the same way."""
+    keyword_hints: bool = False
+    """With `hints`: what is to come is shown as keywords. The writer then learns to follow an outline."""
     precision: Precision = "float32"
     """The dtype of the linear layers on a CPU, wherever no gradient is needed."""
+    trains_packed: bool = False
+    """Frozen linear layers run in `precision` in training too, without dropout. In int8 that is 1.4 times as fast."""
     revision: str | None = None
     """The base model's commit, or a hash of its folder. It is filled in at the first load, and checked from then on."""
 
@@ -72,6 +76,7 @@ class Backbone(Float32Buffers):
         self.hub = hub
         self.register_buffer("placement", torch.empty(0), persistent=False)  # follows `to`, for a later load
         self._copy = InferenceCopy()
+        self._unmerged_copy = InferenceCopy(shared={})
         if whole:
             self.architecture = AutoConfig.for_model(**whole["config"])
             self.tokenizer = _tokenizer_from(whole)
@@ -108,6 +113,13 @@ class Backbone(Float32Buffers):
         return self.lm if self.precision == "float32" else self.packed_lm
 
     @property
+    def training_lm(self) -> BaseModel:
+        """The model that a loss's gradient passes through."""
+        if self.config.trains_packed and self.precision != "float32":
+            return self._unmerged_copy.of(self.lm, self.precision)
+        return self.lm
+
+    @property
     def precision(self) -> str:
         """The precision that is really used on this device, which is float32 if `config.precision` has no kernel."""
         return available_precision(self.config.precision) if self.placement.is_cpu else "float32"
@@ -140,12 +152,13 @@ class Backbone(Float32Buffers):
     def loss(self, texts: Sequence[Tokens], scored: Sequence[Sequence[bool]]) -> Tensor:
         """Return the mean loss of the tokens that are marked in `scored`. A text's first token never is."""
         device = self.placement.device
+        lm = self.training_lm
         log_probs = []
         for group in length_groups(list(map(len, texts)), device):
             tokens = pad_tokens([texts[index] for index in group], device)  # [N, T]
             counts = pad_tokens([list(scored[index][1:]) for index in group], device).bool()  # [N, T - 1]
-            hidden = self.lm.base_model(input_ids=tokens[:, :-1], use_cache=False).last_hidden_state
-            log_probs.append(label_log_probs(self.lm, hidden[counts], tokens[:, 1:][counts]))
+            hidden = lm.base_model(input_ids=tokens[:, :-1], use_cache=False).last_hidden_state
+            log_probs.append(label_log_probs(lm, hidden[counts], tokens[:, 1:][counts]))
         return -torch.cat(log_probs).mean()
 
     @torch.no_grad()  # story losses do not train the language model

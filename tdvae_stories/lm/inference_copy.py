@@ -1,4 +1,4 @@
-"""A copy of a base model that shares its weights and runs its linear layers faster, for inference only."""
+"""A copy of a base model that shares its weights and runs its linear layers faster. Those cannot train."""
 
 import copy
 from itertools import chain
@@ -24,8 +24,8 @@ class InferenceCopy:
         self._copied: BaseModel = None
         self._made_for: Any = None
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return InferenceCopy, ()  # packed weights can be neither copied nor pickled
+    def __reduce__(self) -> tuple[type, tuple[SharedLayers | None]]:
+        return InferenceCopy, (None if self._shared is None else {},)  # packed weights cannot be copied or pickled
 
     def of(self, model: BaseModel, precision: str = "float32") -> BaseModel:
         with LOADING:
@@ -74,6 +74,7 @@ class PackedLinear(nn.Module):
         self._sources = list(layer.parameters())
         self._packed_from: Any = None
         self._product: Product
+        self._transposed: Product | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
         with torch.autocast(inputs.device.type, enabled=False):
@@ -81,8 +82,13 @@ class PackedLinear(nn.Module):
                 with LOADING:
                     if sources != self._packed_from:
                         self._product = self._packed()
+                        self._transposed = None
                         self._packed_from = sources
-            outputs = self._product(inputs.reshape(-1, inputs.shape[-1]))
+            rows = inputs.reshape(-1, inputs.shape[-1])
+            needs_gradient = rows.requires_grad and torch.is_grad_enabled()
+            outputs = (
+                _Differentiable.apply(rows, self._product, self._backward) if needs_gradient else self._product(rows)
+            )
         outputs = outputs.view(*inputs.shape[:-1], outputs.shape[-1])
         return outputs if self._gives_logits else outputs.to(inputs.dtype)
 
@@ -94,6 +100,17 @@ class PackedLinear(nn.Module):
 
     @torch.no_grad()
     def _packed(self) -> Product:
+        return (pack_output_layer if self._gives_logits else pack)(self._merged_weight(), self.bias, self._precision)
+
+    def _backward(self, gradient: Tensor) -> Tensor:
+        if self._gives_logits:  # 8 bits would round the many small probabilities to nothing
+            return gradient @ self._merged_weight().float()
+        self._transposed = self._transposed or pack(self._merged_weight().T, None, self._precision)
+        return self._transposed(gradient)
+
+    @torch.no_grad()
+    def _merged_weight(self) -> Tensor:
+        """Return the weight [out, in], with LoRA added."""
         base = getattr(self.layer, "base_layer", self.layer)
         weight = self.weight.detach()
         is_transposed = isinstance(base, Conv1D)
@@ -101,9 +118,20 @@ class PackedLinear(nn.Module):
             up, down = (factor["default"].weight.to(weight) for factor in (self.layer.lora_B, self.layer.lora_A))
             factors = (down.T, up.T) if is_transposed else (up, down)
             weight = torch.addmm(weight, *factors, alpha=self.layer.scaling["default"])
-        return (pack_output_layer if self._gives_logits else pack)(
-            weight.T if is_transposed else weight, self.bias, self._precision
-        )
+        return weight.T if is_transposed else weight
+
+
+class _Differentiable(torch.autograd.Function):
+    """Passes a gradient through a packed product to its inputs, so that adapters below it can train."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, product: Product, backward: Product) -> Tensor:
+        context.pass_back = backward
+        return product(inputs)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return context.pass_back(gradient), None, None
 
 
 def _pack_layers(

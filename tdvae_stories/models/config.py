@@ -101,6 +101,10 @@ class ModelConfig(Settings):
             class_of("planner.kind", self.planner.kind, PLANNERS, object)
         if self.backbone.hints and self.backbone.tuning == "frozen":
             raise ValueError("backbone.hints are learnt by fine-tuning, so they need backbone.tuning=lora or full")
+        if self.backbone.keyword_hints and not self.backbone.hints:
+            raise ValueError("backbone.keyword_hints needs backbone.hints=true")
+        if self.backbone.trains_packed and self.backbone.tuning == "full":
+            raise ValueError("backbone.trains_packed is for frozen layers, so it needs backbone.tuning=lora or frozen")
         if self.encoder.skips_states and not self.encoder.reads_embeddings:
             raise ValueError("encoder.skips_states leaves nothing to read without encoder.reads_embeddings")
         if self.encoder.width % self.encoder.heads:

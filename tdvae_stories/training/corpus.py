@@ -48,6 +48,8 @@ class Block:
     """The story's prompt, if this block starts the story."""
     later: dict[int, int] = field(default_factory=dict)
     """The hints for the language model: before the sentence at each key, the one at its value is shown."""
+    keywords: dict[int, tuple[list[str], bool]] = field(default_factory=dict)
+    """Likewise: the keywords to show, and whether they are those of that very sentence."""
 
 
 class Corpus:

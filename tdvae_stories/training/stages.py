@@ -17,7 +17,7 @@ from tdvae_stories.training.config import Config
 _RECIPE = {
     *("dropout", "activation_checkpointing", "precision", "hints", "neighbour_weights", "directed", "trains_encoder"),
     *("contrastive_weight", "variational_weight", "pairs_per_sentence", "attention_window", "predicted_share"),
-    *("planner_dropout", "shortcut_dropout", "skips_states", "scales_logits"),
+    *("planner_dropout", "shortcut_dropout", "skips_states", "scales_logits", "keyword_hints", "trains_packed"),
     *("options", "revision", "source_revision"),
 }
 

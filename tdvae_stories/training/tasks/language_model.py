@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
-from tdvae_stories.lm.hints import LEAD_IN_SENTENCES, later_hint, premise_hint
+from tdvae_stories.lm.hints import LEAD_IN_SENTENCES, keyword_hint, later_hint, premise_hint
 from tdvae_stories.lm.ragged import Tokens
 from tdvae_stories.lm.tokens import start_token, tokenise
 from tdvae_stories.storage.hub import Tokenizer
@@ -15,6 +15,7 @@ from tdvae_stories.training.tasks.base import Task
 
 _PREMISE_SHARE = 0.25
 _GAP_SHARE = 0.4
+_KEYWORD_SHARE = 0.7
 _LONGEST_GAP = 3  # sentences
 
 
@@ -31,7 +32,17 @@ class LanguageModelTask(Task):
 
     def cut(self, split: str, block: Block, rng: np.random.Generator) -> Block:
         hints = self.config.backbone.hints and split == "train"  # perplexity is of plain text
-        return cut_window(self.model.backbone.tokenizer, self.window, hints, block, rng)
+        window = cut_window(self.model.backbone.tokenizer, self.window, hints, block, rng)
+        if hints and self.config.backbone.keyword_hints:
+            from tdvae_stories.training.keyword_hints import draw_keyword_hints  # it needs an extra
+
+            is_hinted = rng.random() < _KEYWORD_SHARE
+            return replace(window, keywords=draw_keyword_hints(window.sentences, rng) if is_hinted else {})
+        return (
+            replace(window, later=_draw_gaps(len(window.sentences), rng))
+            if hints and rng.random() < _GAP_SHARE
+            else window
+        )
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         backbone = self.model.backbone
@@ -48,8 +59,7 @@ def cut_window(tokenizer: Tokenizer, size: int, hints: bool, block: Block, rng: 
     premise = block.premise if hints and rng.random() < _PREMISE_SHARE else None
     start = 0 if premise else int(rng.integers(min(starts_that_fill + 1, len(lengths))))
     end = start + max(1, int((lengths[start:].cumsum() <= size).sum()))
-    window = Block(block.sentences[start:end], block.ends_story and end == len(lengths), premise=premise)
-    return replace(window, later=_draw_gaps(end - start, rng)) if hints and rng.random() < _GAP_SHARE else window
+    return Block(block.sentences[start:end], block.ends_story and end == len(lengths), premise=premise)
 
 
 def spell_window(tokenizer: Tokenizer, window: Block, size: int) -> tuple[Tokens, list[bool]]:
@@ -58,6 +68,8 @@ def spell_window(tokenizer: Tokenizer, window: Block, size: int) -> tuple[Tokens
     for index, tokens in enumerate(tokenise(tokenizer, window.sentences)):
         if index in window.later:
             pieces.append((later_hint(tokenizer, window.sentences[window.later[index]]), False))
+        if index in window.keywords:
+            pieces.append((keyword_hint(tokenizer, *window.keywords[index]), False))
         pieces.append((tokens[:size], index not in window.later.values()))
     if window.ends_story:
         pieces.append(([tokenizer.eos_token_id], True))
