@@ -1,7 +1,10 @@
-"""Training throughput, peak memory and sampling speed of the paper's model, with random weights: nothing is downloaded.
+"""Train the paper's model on real stories for a few minutes: does it learn, how fast, and in how much memory?
 
-python benchmarks/gpu.py
-python benchmarks/gpu.py --device cpu --blocks 1 --sentences 8 --tokens 64 --steps 2 --candidates 4 --context 20
+    python benchmarks/gpu.py stories.jsonl
+    python benchmarks/gpu.py stories.jsonl --device cpu --steps 6 data.story_batch=1 data.text_tokens=64
+
+Settings such as `data.story_batch=1` change the config. Where the Hub cannot be reached, `--random-base` puts random
+weights of GPT-2 medium's size under the stack.
 """
 
 import argparse
@@ -10,24 +13,25 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import islice
 from statistics import median
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import ByteLevelBPETokenizer
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
-from tdvae_stories import StoryModel, StoryModule, load_config
+from tdvae_stories import StoryDataModule, StoryModel, StoryModule, load_config, read_stories
 from tdvae_stories.generation.settings import PLAIN_SAMPLING
 from tdvae_stories.lm.logits_processor import LogitsProcessor
 from tdvae_stories.lm.samplers import FastSampler, SampleRequest
 from tdvae_stories.lm.sampling import Sampling
 from tdvae_stories.training.batches import Batch
-from tdvae_stories.training.corpus import Block
+from tdvae_stories.training.retrieval import RETRIEVALS
 
 SENTENCE_TOKENS = 20
-MEDIUM = GPT2Config(n_embd=1024, n_layer=24, n_head=16)
+MEDIUM = GPT2Config(n_embd=1024, n_layer=24, n_head=16, bos_token_id=0, eos_token_id=0)
 
 
 def now() -> float:
@@ -47,55 +51,41 @@ class StepTimer(pl.Callback):
         self.seconds[batch.kind].append(now() - self.start)
 
 
-def write_random_medium(folder: str) -> None:
+def write_random_medium(folder: str, corpus: str) -> None:
     GPT2LMHeadModel(MEDIUM).save_pretrained(folder)
-    words = Tokenizer(models.WordLevel({str(token): token for token in range(MEDIUM.vocab_size)}, unk_token="0"))
-    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    PreTrainedTokenizerFast(tokenizer_object=words, eos_token=str(MEDIUM.eos_token_id)).save_pretrained(folder)
+    pieces = ByteLevelBPETokenizer()
+    texts = (" ".join(story.sentences) for story in islice(read_stories(corpus), 2000))
+    pieces.train_from_iterator(texts, MEDIUM.vocab_size, special_tokens=["<|endoftext|>"], show_progress=False)
+    PreTrainedTokenizerFast(tokenizer_object=pieces, eos_token="<|endoftext|>").save_pretrained(folder)
 
 
-def spelt(sentences: list[list[int]]) -> list[str]:
-    """In the random model's language, where each number is one token."""
-    return [" ".join(map(str, tokens)) for tokens in sentences]
-
-
-def random_blocks(blocks: int, sentences: int) -> list[Block]:
-    return [Block(spelt(block)) for block in torch.randint(50_000, (blocks, sentences, SENTENCE_TOKENS)).tolist()]
-
-
-def time_training(module: StoryModule, options: argparse.Namespace) -> None:
-    text_shape = (module.config.data.text_batch, options.tokens // SENTENCE_TOKENS)
-    shapes = {kind: (options.blocks, options.sentences) if kind == "story" else text_shape for kind in module.tasks}
-    batches = [
-        Batch(kind, random_blocks(*shape), step) for step in range(options.steps) for kind, shape in shapes.items()
-    ]
-    before = {name: weight.detach().sum() for name, weight in module.model.named_parameters()}
+def train(module: StoryModule, options: argparse.Namespace) -> None:
     timer = StepTimer()
     quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
-    trainer = pl.Trainer(
-        accelerator=options.device,
-        devices=1,
-        precision=options.precision,
-        max_epochs=1,
-        callbacks=[timer],
-        limit_val_batches=0,
-        **quiet,
-    )
-    trainer.fit(module, torch.utils.data.DataLoader(batches, batch_size=None, collate_fn=lambda batch: batch))
+    machine = {"accelerator": options.device, "devices": 1, "precision": options.precision}
+    trainer = pl.Trainer(max_epochs=1, num_sanity_val_steps=0, callbacks=[timer], **machine, **quiet)
+    data = StoryDataModule(module.config, [options.corpus])
+    trainer.validate(module, data, verbose=False)
+    before = module.figures
+    trainer.fit(module, data)
 
-    moved = {name.split(".")[0] for name, weight in module.model.named_parameters() if weight.sum() != before[name]}
-    print(f"weights moved in: {', '.join(sorted(moved))}")
-    for kind, (blocks, sentences) in shapes.items():
-        seconds = median(timer.seconds[kind][1:])
-        count = blocks * sentences
-        print(f"{kind} step: {seconds:.3f} s, {count * SENTENCE_TOKENS / seconds:.0f} tokens/s")
+    for kind, seconds in timer.seconds.items():
+        print(f"{kind} step: {median(seconds[1:] or seconds):.3f} s")
     on_cpu = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(f"peak memory: {(torch.cuda.max_memory_allocated() if options.device == 'cuda' else on_cpu) / 1e9:.1f} GB")
+    print("on held-out stories, before and after:")
+    for name, value in module.figures.items():
+        print(f"  {name}: {before[name]:.4g}, {value:.4g}")
+    for name, part in RETRIEVALS.items():
+        if name in module.figures:
+            ratio = module.figures[name] / module.figures[f"{name}_chance"]
+            learns = ratio >= 3 and module.figures[name] > 1.5 * before[name]
+            print(f"the {part} {'learns' if learns else 'has NOT learnt yet'}: retrieval is {ratio:.1f} times chance")
 
 
 @torch.no_grad()
 def time_sampling(model: StoryModel, options: argparse.Namespace) -> None:
-    prompt = torch.randint(50_000, (1, options.context), device=model.device)
+    prompt = torch.randint(1000, (1, options.context), device=model.device)
     plan = torch.randn(1, model.encoder.vector_width, device=model.device)
 
     def ours() -> list[list[int]]:
@@ -106,7 +96,9 @@ def time_sampling(model: StoryModel, options: argparse.Namespace) -> None:
 
     methods: dict[str, Callable[[], Any]] = {
         "ours, conditioned": ours,
-        "ours, conditioned, encoded and scored": lambda: model.planner.match(plan, model.embed(spelt(ours()))),
+        "ours, conditioned, encoded and scored": lambda: model.planner.match(
+            plan, model.embed(model.backbone.tokenizer.batch_decode(ours()))
+        ),
         "transformers' generate": lambda: model.backbone.lm.generate(
             prompt,
             attention_mask=torch.ones_like(prompt),
@@ -121,7 +113,7 @@ def time_sampling(model: StoryModel, options: argparse.Namespace) -> None:
     }
     for name, method in methods.items():
         seconds = []
-        for _ in range(min(options.steps, 4)):
+        for _ in range(3):
             start = now()
             method()
             seconds.append(now() - start)
@@ -130,17 +122,23 @@ def time_sampling(model: StoryModel, options: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus")
+    parser.add_argument("settings", nargs="*")
     parser.add_argument("--config", default="paper/tdvae_conditioned")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu", choices=["cuda", "cpu"])
     parser.add_argument("--precision", default="32-true")
-    sizes = {"blocks": 4, "sentences": 100, "tokens": 1020, "steps": 8, "candidates": 100, "context": 300}
-    for name, default in sizes.items():
+    parser.add_argument("--random-base", action="store_true")
+    for name, default in {"steps": 600, "candidates": 100, "context": 300}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
 
+    settings = [f"training.batches_per_epoch={options.steps}", "training.validation_batches=10", *options.settings]
     with tempfile.TemporaryDirectory() as folder:
-        write_random_medium(folder)
-        module = StoryModule(load_config(options.config, [f"backbone.name={folder}"]))
+        if options.random_base:
+            write_random_medium(folder, options.corpus)
+            settings.append(f"backbone.name={folder}")
+        module = StoryModule(load_config(options.config, settings))
+        module.model.backbone.tokenizer  # noqa: B018  (loaded while the folder exists)
     print(
         torch.cuda.get_device_name() if options.device == "cuda" else "CPU",
         f"torch {torch.__version__}",
@@ -151,7 +149,7 @@ def main() -> None:
         f"parameters: {sum(counts.values()) / 1e6:.0f}M;",
         *(f"{name} {count / 1e6:.0f}M" for name, count in counts.items()),
     )
-    time_training(module, options)
+    train(module, options)
     module.zero_grad()
     time_sampling(module.model.to(options.device).eval(), options)
 

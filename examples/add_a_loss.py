@@ -1,4 +1,9 @@
-"""Add a loss of your own, without touching the package: the encoder also learns where in its story a sentence is."""
+"""Add a loss of your own, without touching the package: the encoder also learns where in its story a sentence is.
+
+Run this file, or from its folder:
+
+    PYTHONPATH=. tdvae-stories train stories/ "training.tasks=[default,add_a_loss:Position]" -o runs/position
+"""
 
 from pathlib import Path
 
@@ -19,11 +24,12 @@ class Position(Task):
         return {"position": (guesses - places).square().mean()}
 
 
-config = load_config(overrides=["training.tasks=[story,__main__:Position]"])
-module = StoryModule(config)
-data = StoryDataModule(config, [Path(__file__).with_name("lighthouse.txt")])
+if __name__ == "__main__":
+    config = load_config(overrides=["training.tasks=[default,__main__:Position]"])
+    module = StoryModule(config)
+    data = StoryDataModule(config, [Path(__file__).with_name("lighthouse.txt")])
 
-batch = module.tasks["Position"].batches(data.prepared)[0]
-print(f"Before: {module.losses(batch)['position']:.3f}")
-pl.Trainer(max_epochs=30, logger=False, enable_checkpointing=False, enable_progress_bar=False).fit(module, data)
-print(f"After: {module.losses(batch)['position']:.3f}")
+    batch = module.tasks["Position"].batches(data.prepared)[0]
+    print(f"Before: {module.losses(batch)['position']:.3f}")
+    pl.Trainer(max_epochs=30, logger=False, enable_checkpointing=False, enable_progress_bar=False).fit(module, data)
+    print(f"After: {module.losses(batch)['position']:.3f}")

@@ -45,6 +45,7 @@ class StoryModel(Stack):
         *,
         precision: Precision | None = None,
         revision: str | None = None,
+        base_model: str | Path | None = None,
         trust_planner_code: bool = False,
         token: str | bool | None = None,
         cache_dir: str | Path | None = None,
@@ -57,6 +58,7 @@ class StoryModel(Stack):
             precision: Of the language models' linear layers on a CPU: float32, bfloat16 or int8. By default, the one
                 that the model was saved with. Where the processor has no kernel for it, it is float32.
             revision: A Hub model's branch, tag or commit.
+            base_model: The folder or Hub id of its language model, if that is not where it was in training.
             trust_planner_code: Let the model import a planner or an encoder class of its author's.
             token: For private models on the Hub. This and the next two also hold for base models and named writers.
             cache_dir: Where downloads are kept.
@@ -64,7 +66,7 @@ class StoryModel(Stack):
         """
         if precision not in (None, *get_args(Precision)):
             raise ValueError(f"precision should be one of {', '.join(get_args(Precision))}, not {precision!r}")
-        model = cls.load(source, trust_planner_code, revision, Hub(token, cache_dir, local_files_only))
+        model = cls.load(source, trust_planner_code, revision, Hub(token, cache_dir, local_files_only), base_model)
         model.config.backbone.precision = precision or model.config.backbone.precision
         return model
 

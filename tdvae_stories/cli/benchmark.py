@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from pydantic_core import to_jsonable_python
+from typer import Argument, Context, Option
 
 from tdvae_stories.cli.options import (
     CorpusOptions,
@@ -46,14 +47,21 @@ class SampleOptions(CorpusOptions):
 
 @dataclass
 class TableOptions:
-    output: Annotated[Path | None, Option("--output", "-o", help="Also write OUTPUT.tex, .csv and .json.")] = None
+    context: Context
+    output: Annotated[Path | None, Option("--output", "-o", help="Also write OUTPUT.md, .tex, .csv and .json.")] = None
     json: Json = False
 
     def __post_init__(self) -> None:
         if self.output:
             check_tables(self.output)
 
+    def described(self, tables: "Tables") -> "Tables":
+        """Add the command's arguments to the tables' settings."""
+        tables.settings = to_jsonable_python(self.context.params) | tables.settings
+        return tables
+
     def show(self, tables: "Tables") -> None:
+        self.described(tables)
         if self.json:
             print_json(tables.to_dict())
         else:
@@ -69,6 +77,7 @@ def coherence(
     cloze: Annotated[Path | None, Option(help="Story Cloze's CSV, with answers.")] = None,
     cloze_items: Annotated[int | None, Option(min=1, help="Only so many from its start.")] = None,
     scorers: Scorers = "tdvae,tdvae-paper,lstm,transformer,lm,words,surface,random",
+    score: Annotated[str, Option(help="For each title=folder: fit, the paper's cosine, or both.")] = "fit",
     tasks: str = "swap,mutation,shuffle,next,ahead,gap",
     forger: Annotated[str, Option(help="Writes the mutation task's sentences.")] = "openai-community/gpt2",
     stories: Stories = 400,
@@ -80,7 +89,7 @@ def coherence(
 
     results = run_coherence(
         sample.draw(stories, model) if listed(tasks) else [],
-        _rows(scorers, model),
+        _rows(scorers, model, score),
         tasks=listed(tasks),
         cloze=cloze,
         cloze_items=cloze_items,
@@ -178,12 +187,12 @@ def senteval(
             row: {f"SentEval/{task}": {"mean": value, "interval": None, "count": 1} for task, value in tasks.items()}
             for row, tasks in results.items()
         }
-        Tables("", cells, {}).save(table.output)
+        table.described(Tables("", cells, {})).save(table.output)
 
 
-def _rows(scorers: str, model: ModelOptions) -> dict[str, Any]:
+def _rows(scorers: str, model: ModelOptions, score: str = "fit") -> dict[str, Any]:
     from tdvae_stories.evaluation import standard_scorers
 
     # The title of a `title=folder` may hold spaces.
     names = [name for part in scorers.split(",") for name in ([part.strip()] if "=" in part else part.split())]
-    return standard_scorers(names, model.model, model.device, **model.loading)
+    return standard_scorers(names, model.model, model.device, scores=listed(score), **model.loading)

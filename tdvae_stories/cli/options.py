@@ -53,10 +53,15 @@ class ModelOptions:
         str | None, Option(help="float32, bfloat16 or int8, on a CPU. By default, the model's own.")
     ] = None
     trust_planner_code: TrustPlannerCode = False
+    base_model: Annotated[str | None, Option(help="Where the model's language model is, if it has moved.")] = None
 
     @property
     def loading(self) -> dict[str, Any]:
-        return {"precision": self.precision, "trust_planner_code": self.trust_planner_code}
+        return {
+            "precision": self.precision,
+            "trust_planner_code": self.trust_planner_code,
+            "base_model": self.base_model,
+        }
 
     def load(self) -> "StoryModel":
         from tdvae_stories.story_model import StoryModel

@@ -52,6 +52,8 @@ def score(
     else:
         counts = f"{len(findings)} of {len(report.sentences)} sentences flagged"
         print(f"{counts}; coherence {report.coherence:.2f}", file=sys.stderr)
+        if not (loaded.critic or loaded.config.scoring.percentiles):
+            print("This model has no threshold of its own yet: see `tdvae-stories calibrate`.", file=sys.stderr)
     result.write_page(report)
 
 

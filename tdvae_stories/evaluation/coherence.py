@@ -1,6 +1,7 @@
 """Swap, mutation, block shuffle, next, ahead and gap of 10, copy rate and Story Cloze, for any scorer."""
 
 import random
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,10 +12,12 @@ from tdvae_stories.evaluation.cached_scorer import CachedScorer
 from tdvae_stories.evaluation.corruptions import Corrupted, corrupt
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.metrics import choice_hit, top_k_hit
-from tdvae_stories.evaluation.results import Results
+from tdvae_stories.evaluation.model_scorers import ModelRow
+from tdvae_stories.evaluation.results import Results, seed_name
 from tdvae_stories.generation.forger import Forger, ModelForger
 from tdvae_stories.report.progress import track
 from tdvae_stories.scoring import Report
+from tdvae_stories.story_model import StoryModel
 from tdvae_stories.text import Story
 from tdvae_stories.text.formats.files import TextFile
 from tdvae_stories.text.formats.rocstories import ClozeItem, read_cloze
@@ -42,12 +45,12 @@ class Scorer(Protocol):
 
 def run_coherence(
     stories: Iterable[Story],
-    scorers: Mapping[str, Scorer],
+    scorers: Mapping[str, Scorer | Sequence[Scorer]],
     *,
     tasks: Sequence[str] = TASKS,
     cloze: str | Path | None = None,
     cloze_items: int | None = None,
-    forger: Forger | None = None,
+    forger: Forger | str | Path | None = None,
     seed: int = 0,
     folder: str | Path | None = None,
     progress: bool = True,
@@ -56,10 +59,10 @@ def run_coherence(
 
     Args:
         stories: Usually from `draw_stories`.
-        scorers: By the names that their rows get. A row for chance is added.
+        scorers: By the names that their rows get. A list is seeds of one model, to pool. Chance gets a row too.
         tasks: Of swap, mutation, shuffle, next (which also gives the copy rate), ahead and gap.
         cloze: Story Cloze's CSV, with answers. `cloze_items` takes only its start.
-        forger: Writes the mutation task's sentences: GPT-2 by default.
+        forger: Writes the mutation task's sentences: a causal model's name, GPT-2 by default, or a function.
         folder: Keeps the corrupted stories and the answers, to resume from and to reuse.
     """
     if unknown := set(tasks) - set(TASKS):
@@ -69,10 +72,15 @@ def run_coherence(
     items = list(islice(read_cloze(TextFile(Path(cloze).expanduser())), cloze_items)) if cloze else []
     corruptions = Journal(folder, "corruptions")
     answers = Journal(folder, "answers")
-    forger = forger or ModelForger()
+    forger = forger if callable(forger) else ModelForger(str(forger)) if forger else ModelForger()
     kinds = [task for task in ("swap", "mutation") if task in tasks]
     kinds += [f"shuffle-{size}" for size in range(1, 6) if "shuffle" in tasks]
-    cached = {name: CachedScorer(name, scorer, answers) for name, scorer in {**scorers, "Chance": _Constant()}.items()}
+    rows = {
+        seed_name(name, number): ModelRow(scorer) if isinstance(scorer, StoryModel) else scorer
+        for name, seeds in {**scorers, "Chance": _Constant()}.items()
+        for number, scorer in enumerate(seeds if isinstance(seeds, Sequence) else [seeds], 1)
+    }
+    cached = {name: CachedScorer(name, scorer, answers) for name, scorer in rows.items()}
 
     results = Results(reference=next(iter(scorers)))
     for index, story in enumerate(track(list(stories) if tasks else [], "Scoring stories", progress)):
@@ -91,6 +99,13 @@ def run_coherence(
         for name, scorer in cached.items():
             if scorer.can("rank"):
                 results.add(name, index, _cloze_values(scorer, item, seed))
+    if absent := [name for name in rows if not results.values.get(name)]:
+        warnings.warn(
+            f"{absent[0]} has no row: the stories are too short, or it lacks the tasks' methods", stacklevel=2
+        )
+    results.settings = {"seed": seed, "tasks": list(tasks)}
+    if "mutation" in tasks:
+        results.settings["forger"] = getattr(forger, "fingerprint", repr(forger))
     return results
 
 

@@ -49,7 +49,7 @@ class MeanWithInterval(Metric):
         return self.sums[1] / self.sums[0]
 
     def interval(self) -> tuple[float, float] | None:
-        """Return Student's t interval, or Wilson's for binary outcomes. Return None for fewer than two values."""
+        """Return Wilson's interval for hits and misses, and else Student's. Return None for fewer than two values."""
         with self.sync_context(should_sync=self.sync_on_compute):
             count, total, squares = self.sums.tolist()
         if count < 2:
@@ -60,7 +60,7 @@ class MeanWithInterval(Metric):
         mean = total / count
         error = math.sqrt(max(0, squares / count - mean**2) / (count - 1))
         low, high = stats.t.interval(0.95, count - 1, mean, error) if error else (mean, mean)
-        return float(low), float(high)
+        return (max(0.0, float(low)), min(1.0, float(high))) if self.is_share else (float(low), float(high))
 
 
 class TopKAccuracy(MeanWithInterval):

@@ -14,6 +14,7 @@ from tdvae_stories.scoring.analysis import Analysis
 from tdvae_stories.scoring.cache import CachedModel
 from tdvae_stories.scoring.checks import report_on
 from tdvae_stories.scoring.evidence import cosine_distances
+from tdvae_stories.story_model import StoryModel
 from tdvae_stories.text import Story, as_story
 
 _STORIES_KEPT = 80
@@ -55,6 +56,17 @@ class PlannerRow:
             if self._settings.score == "cosine":
                 return torch.cosine_similarity(expected, vectors).tolist()
             return self._model.planner.match(expected, vectors)[0].tolist()
+
+
+class ModelRow(PlannerRow):
+    """A scorer for a whole `StoryModel`: its `score`, with its critic if it has one, and its planner's ranking."""
+
+    def __init__(self, model: StoryModel) -> None:
+        super().__init__(CachedModel(model), link=None)
+        self.fingerprint = f"{model.fingerprint()} {self.fingerprint}"
+
+    def score(self, sentences: list[str] | Story) -> Report:
+        return report_on(Analysis(self._cached, as_story(sentences)))
 
 
 class CriticRow:

@@ -1,12 +1,13 @@
 """A benchmark of how well scores agree with people's ratings of stories, and with their flags on sentences."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy import stats
 
 from tdvae_stories.evaluation.cached_scorer import CachedScorer
 from tdvae_stories.evaluation.journal import Journal
@@ -76,8 +77,9 @@ def _flag_hits(story: RatedStory, misfit: list[float]) -> list[float]:
 
 def _spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return Spearman's correlation for each pair of rows, or 0 where either row is constant."""
-    one, other = (ranks - ranks.mean(1, keepdims=True) for ranks in (rankdata(first, axis=1), rankdata(second, axis=1)))
-    return (one * other).sum(1) / np.sqrt((one**2).sum(1) * (other**2).sum(1)).clip(min=1e-9)
+    with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
+        correlations = stats.pearsonr(stats.rankdata(first, axis=1), stats.rankdata(second, axis=1), axis=1).statistic
+    return np.nan_to_num(correlations)
 
 
 def _estimate(values: np.ndarray, count: int) -> Estimate:

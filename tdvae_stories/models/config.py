@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
@@ -60,11 +60,28 @@ class ScoringConfig(Settings):
 
 
 @dataclass
+class Stage(Settings):
+    """One training run of a model."""
+
+    parts: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The run's seed, optimiser and batch sizes."""
+    corpora: list[str] = field(default_factory=list)
+    """The names of its files, without their folders."""
+    steps: NonNegativeInt = 0
+    figures: dict[str, float] = field(default_factory=dict)
+    """Those of its latest validation."""
+
+
+@dataclass
 class Provenance(Settings):
     """What a model records of its training. Training fills it in."""
 
     split_seed: NonNegativeInt = 0
     """The `data.split_seed` that it was trained with, which says which stories it has not seen."""
+    stages: list[Stage] = field(default_factory=list)
+    untrained: dict[str, str] = field(default_factory=dict)
+    """The parts that no run has trained, each with a hash that tells whether its weights are still the initial ones."""
 
 
 @dataclass

@@ -21,7 +21,7 @@ def class_of(setting: str, kind: str, built_in: Mapping[str, Any], interface: ty
     try:
         found = resolve_name(kind)
     except (ImportError, AttributeError, ValueError) as error:
-        raise ValueError(f"cannot import {setting}={kind}: {error}") from error
+        raise ValueError(f"cannot import {setting}={kind}: {error}. Is its folder on PYTHONPATH?") from error
     if not (isinstance(found, type) and issubclass(found, interface)):
         raise ValueError(f"{setting}={kind} is not a subclass of {interface.__name__}")
     return found

@@ -19,7 +19,7 @@ from tdvae_stories.models.encoders.base import Encoder
 from tdvae_stories.models.kinds import ENCODERS, PLANNERS, class_of
 from tdvae_stories.models.memory import Memory
 from tdvae_stories.models.planners.base import Planner
-from tdvae_stories.storage.hub import HUB, Hub
+from tdvae_stories.storage.hub import HUB, Hub, relocated
 from tdvae_stories.storage.pretrained import Pretrained
 
 _SENTENCES_AT_ONCE = 512
@@ -49,11 +49,17 @@ class Stack(Pretrained):
 
     @classmethod
     def load(
-        cls, source: str | Path, trusted: bool | Collection[str], revision: str | None = None, hub: Hub = HUB
+        cls,
+        source: str | Path,
+        trusted: bool | Collection[str],
+        revision: str | None = None,
+        hub: Hub = HUB,
+        base_model: str | Path | None = None,
     ) -> Self:
         """Open a model folder. `trusted` is whether it may import classes of its own, or the names of those it may."""
         with stack_folder.opened(source, revision, hub) as (config, whole, weights):
             config.check_trusted(trusted)
+            config.backbone = relocated(config.backbone, base_model)
             model = cls(config, hub, whole)
             model.load_stored_weights(weights)
         return model.eval()

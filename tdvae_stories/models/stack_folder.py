@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from tdvae_stories.lm.backbone import WholeModel
+from tdvae_stories.models.card import describe
 from tdvae_stories.models.config import ModelConfig
 from tdvae_stories.storage.hub import Hub, portable_name
 from tdvae_stories.storage.model_folder import BUNDLED, FolderFormat, read_weights, weights_file
@@ -16,20 +17,6 @@ from tdvae_stories.storage.versions import STORY_MODEL
 
 FORMAT = FolderFormat("tdvae_stories", STORY_MODEL, "a story model", ("tdvae", "tdvae-small", "lstm", "transformer"))
 Weights = dict[str, Tensor]
-_CARD = """---
-library_name: tdvae_stories
-base_model: {name}
----
-
-# A story planner
-
-A `{kind}` planner over sentence vectors, with `{name}` ({tuning}) as its writer. Its settings are in `config.json`.
-
-    from tdvae_stories import StoryModel
-    model = StoryModel.from_pretrained("path/to/this/folder")
-
-Before you share it, add here what it was trained on and how it scores. Saving again keeps this card.
-"""
 
 
 def save(
@@ -45,8 +32,7 @@ def save(
         settings["backbone"]["name"] = portable_name(config.backbone.name)
     if config.encoder.source:
         settings["encoder"]["source"] = portable_name(config.encoder.source)
-    card = _CARD.format(kind=config.planner.kind, name=config.backbone.name, tuning=config.backbone.tuning)
-    FORMAT.save(folder, settings, files, card)
+    FORMAT.save(folder, settings, files, describe(config))
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """Load the Hugging Face models that ours are built on, by name and revision."""
 
 import hashlib
+import os
 import re
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -104,6 +105,18 @@ def portable_name(name: str) -> str:
     return str(Path(name).resolve()) if Path(name).is_dir() else name
 
 
+def relocated(config: Any, base_model: str | Path | None) -> Any:
+    """Return settings with `name` and `revision`, pointed at `base_model` if that is given.
+
+    A folder is checked against the hash of the folder that the model was trained on. A commit says nothing of one.
+    """
+    if base_model is None:
+        return config
+    name = portable_name(os.path.expanduser(base_model))  # noqa: PTH111  (a Hub id is no path)
+    is_comparable = _is_folder(name) == (config.revision or "").startswith("sha256-")
+    return replace(config, name=name, revision=config.revision if is_comparable else None)
+
+
 def hub_problem(error: BaseException) -> str:
     """Say in a clause why the Hub gave no model."""
     cause: BaseException | None = error
@@ -122,7 +135,10 @@ def hub_problem(error: BaseException) -> str:
 def _is_folder(name: str) -> bool:
     """Tell a folder from a Hub id. What can be neither is an error."""
     if not Path(name).is_dir() and not re.fullmatch(r"(?:\w[\w.-]*/)?\w[\w.-]*", name):
-        raise ValueError(f"cannot load the base model {name!r}: there is no such folder")
+        raise ValueError(
+            f"cannot load the base model {name!r}: there is no such folder. If a saved model's base has moved, say "
+            "where with base_model= or --base-model"
+        )
     return Path(name).is_dir()
 
 

@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from huggingface_hub import snapshot_download
 from torch import Tensor
 
 from tdvae_stories.storage.hub import HUB, Hub, hub_problem
+from tdvae_stories.storage.model_card import write_card
 from tdvae_stories.storage.outputs import NAMED_BY_HASH, Output
 from tdvae_stories.storage.versions import Format
 
@@ -52,8 +53,7 @@ class FolderFormat:
                 role, suffix = file.split(".")
                 names[role] = f"{role}-{_digest(content)}.{suffix}"
                 NAMED_BY_HASH.write(folder / names[role], content)
-            with suppress(ValueError):  # the card that is there stays
-                Output("a model card").write(folder / "README.md", card)
+            write_card(folder / "README.md", card)
             manifest = {"format": self.name, "format_version": self.versions.version, **settings, "files": names}
             self.manifest.write(folder / "config.json", json.dumps(manifest, indent=2) + "\n")
             for path in folder.iterdir():

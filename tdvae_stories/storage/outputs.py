@@ -55,6 +55,7 @@ class Output:
 
 PAGE = Output("a page", rb"<!doctype html>\n.*\n<body>\n<style>\n\.tdvae ")
 TABLES = {
+    "md": Output("a table", rb"<!-- tdvae_stories -->"),
     "tex": Output("a table", rb"% tdvae_stories"),
     "csv": Output("a table", rb'"row","minus","task",'),
     "json": Output("a table", rb'\{\n "means": '),

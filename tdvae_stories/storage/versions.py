@@ -64,6 +64,18 @@ def _keep_starting_point(settings: Content) -> Content:
     return settings | {"overridden": [], "training": training | renamed}
 
 
+def _count_batches_over_devices(settings: Content) -> Content:
+    """Keep the length of a stored run's epochs. In version 2, `batches_per_epoch` counted those of each device."""
+    training = settings.get("training")
+    trainer = settings.get("trainer") or {}
+    if not ("format_version" in settings and isinstance(training, dict) and training.get("batches_per_epoch")):
+        return settings
+    devices = trainer.get("devices", 1)
+    devices = len(devices) if isinstance(devices, list) else max(1, devices) if isinstance(devices, int) else 1
+    batches = training["batches_per_epoch"] * devices * trainer.get("num_nodes", 1)
+    return settings | {"training": training | {"batches_per_epoch": batches}}
+
+
 def _add_scheduler(checkpoint: Content) -> Content:
     """Add the scheduler's state. In version 1 the module set the rate itself, from each group's `full_rate`."""
     for optimizer in checkpoint.get("optimizer_states", []):
@@ -73,7 +85,11 @@ def _add_scheduler(checkpoint: Content) -> Content:
 
 
 def _move_into_tasks(checkpoint: Content) -> Content:
-    """Move the pair classifier's weights into its task. In version 2 they belonged to the module itself."""
+    """Move the pair classifier's weights into its task, and forget a best loss that is no longer the criterion."""
+    record = checkpoint.get("tdvae_stories", {})
+    config = checkpoint.get("hyper_parameters", {}).get("config", {})
+    if record and {"encoder", "planner"} & set(config.get("training", {}).get("parts", ())):
+        record["plateau"] |= {"best": float("inf"), "epochs_without_gain": 0}
     weights = checkpoint.get("state_dict", {})
     for name in [name for name in weights if name.startswith("pair_classifier.")]:
         weights[name.replace("pair_classifier.", "tasks.pairs.")] = weights.pop(name)
@@ -88,7 +104,7 @@ def _add_nothing(content: Content) -> Content:
 STORY_MODEL = Format([_add_scoring, _open_to_any_language_model])
 ADAPTED_MODEL = Format([_add_nothing])
 """The format of a flashback model or a labeller."""
-SETTINGS = Format([_keep_starting_point, _add_nothing])
+SETTINGS = Format([_keep_starting_point, _count_batches_over_devices])
 CHECKPOINT = Format([_add_scheduler, _move_into_tasks])
 RUN_RECORD = Format()
 STORYLINE = Format()

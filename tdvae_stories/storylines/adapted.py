@@ -7,18 +7,15 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from tdvae_stories.storage.hub import HUB, Hub, portable_name
+from tdvae_stories.storage.hub import HUB, Hub, portable_name, relocated
+from tdvae_stories.storage.model_card import card_header, without_folders
 from tdvae_stories.storage.model_folder import FolderFormat, read_weights, weights_file
 from tdvae_stories.storage.pretrained import Pretrained
 
-_CARD = """---
-library_name: tdvae_stories
-base_model: {name}
----
-
+_CARD = """{header}
 This folder holds {holds} over `{name}`. Its settings are in `config.json`.
 
-Before you share it, add here what it was trained on and how it scores. Saving again keeps this card.
+Before you share it, add here what it was trained on and how it scores.
 """
 
 
@@ -42,6 +39,7 @@ class AdaptedModel(Pretrained):
         source: str | Path | None = None,
         *,
         revision: str | None = None,
+        base_model: str | Path | None = None,
         token: str | bool | None = None,
         cache_dir: str | Path | None = None,
         local_files_only: bool = False,
@@ -50,12 +48,15 @@ class AdaptedModel(Pretrained):
         hub = Hub(token, cache_dir, local_files_only)
         with cls._format.opened(source or min(cls._format.bundled), revision, hub) as (manifest, files):
             weights = read_weights(files["weights"])
-            model = cls(cls._schema.validated(manifest["model"]), hub)
+            config = cls._schema.validated(manifest["model"])
+            model = cls(relocated(config, base_model), hub)
             model.load_stored_weights(weights)
         return model.eval()
 
     def save_pretrained(self, folder: str | Path, *, half: bool = False) -> None:
-        card = _CARD.format(name=self.config.name, holds=self._format.holds)
+        card = _CARD.format(
+            header=card_header(self.config.name), name=without_folders(self.config.name), holds=self._format.holds
+        )
         self._format.save(
             Path(folder).expanduser(), {"model": asdict(self.config)}, weights_file(self.stored_weights(), half), card
         )

@@ -69,7 +69,7 @@ class RunConfig(Settings):
     patience: PositiveInt | None = None
     """Stop after this many epochs in a row without gain."""
     batches_per_epoch: PositiveInt | None = None
-    """The number of batches in an epoch, over all tasks, on each device. null is one pass over the stories."""
+    """The number of batches in an epoch, over all tasks and all devices. null is one pass over the stories."""
     validation_batches: NonNegativeInt = 50
     """The number of validation batches of each task, over all devices."""
     checkpoint_steps: PositiveInt = 500
@@ -84,7 +84,9 @@ class TrainingConfig(RunConfig):
     """What trains. A frozen backbone and a memory that is not enabled are passed over. The critic trains alone."""
     tasks: list[str] | None = None
     """What it trains on, in turns: story, language_model, memory, pairs, or `package.module:Class` for a `Task` of your
-    own. null is those of the four that `parts` need."""
+    own. `default`, like null, stands for those of the four that `parts` need."""
+    task_options: dict[str, Any] = field(default_factory=dict)
+    """Settings for tasks of your own."""
     start_from: str | None = None
     """A saved model. Its settings are the base for yours, and its weights stay wherever they still fit."""
     backbone_learning_rate: PositiveFloat | None = 5e-5

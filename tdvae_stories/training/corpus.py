@@ -111,7 +111,7 @@ def _story_rows(source: CorpusSource, config: DataConfig) -> Iterator[dict[str, 
     stories = (
         source if isinstance(source, list) else read_stories(source, format=config.format, encoding=config.encoding)
     )
-    for story in track(islice(stories, config.max_stories), f"Reading {_name(source)}"):
+    for story in track(islice(stories, config.max_stories), f"Reading {corpus_name(source)}"):
         if story in held_out:
             continue
         split = SPLITS.index(split_of(story, config.split_seed))
@@ -131,14 +131,14 @@ def _pair_rows(source: Path, config: DataConfig) -> Iterator[dict[str, Any]]:
 
 def _not_empty(source: CorpusSource, rows: Iterator[dict[str, Any]]) -> Iterable[dict[str, Any]]:
     if (first := next(rows, None)) is None:
-        raise ValueError(f"the corpus {_name(source)} has nothing to train on: no story of two sentences or more")
+        raise ValueError(f"the corpus {corpus_name(source)} has nothing to train on: no story of two sentences or more")
     return chain([first], rows)
 
 
 def _path(source: CorpusSource, config: DataConfig, settings: Any) -> Path:
     depends_on = [_TEXT_RULES_VERSION, content_hash(source), config.encoding, config.split_seed, settings]
-    return cache_path(config.cache_dir, _name(source).partition(".")[0] or "corpus", depends_on)
+    return cache_path(config.cache_dir, corpus_name(source).partition(".")[0] or "corpus", depends_on)
 
 
-def _name(source: CorpusSource) -> str:
+def corpus_name(source: CorpusSource) -> str:
     return "in-memory" if isinstance(source, list) else source.name

@@ -12,13 +12,14 @@ import pytorch_lightning as pl
 from tdvae_stories.text import Story
 from tdvae_stories.text.formats.readers import story_files
 from tdvae_stories.text.sentences import as_sentences
-from tdvae_stories.training.batches import Batch, Mixture
+from tdvae_stories.training.batches import Mixture
 from tdvae_stories.training.config import Config
 from tdvae_stories.training.corpus import (
     Corpus,
     CorpusSource,
     PreparedData,
     content_hash,
+    corpus_name,
     prepare_pairs,
     prepare_stories,
 )
@@ -49,6 +50,10 @@ class StoryDataModule(pl.LightningDataModule):
                     f"data.{name} should give a share to each of the {len(self.corpora)} corpora: {shares}"
                 )
 
+    @property
+    def names(self) -> list[str]:
+        return list(map(corpus_name, self.corpora))
+
     def content_hashes(self) -> list[str]:
         """Hash each source of data. A run records these, to resume only on the same data."""
         return [content_hash(source) for source in (*self.corpora, *self.config.data.pairs, *self.config.data.exclude)]
@@ -78,13 +83,9 @@ class StoryDataModule(pl.LightningDataModule):
             math.ceil(len(corpus.rows("train", share)) / corpus.blocks_holding(data.story_batch * data.block_sentences))
             for corpus, share in zip_longest(self.prepared.stories, data.sampled_share or [])
         )
-        length = self.config.training.batches_per_epoch or math.ceil(story_batches / trainer.world_size) * len(mixtures)
-
-        def batch_at(place: int) -> Batch:
-            turn, task = divmod(place, len(mixtures))
-            return mixtures[task][turn * trainer.world_size + trainer.global_rank]
-
-        return training_loader(trainer, length, batch_at)
+        tasks = len(mixtures)
+        batches = self.config.training.batches_per_epoch or story_batches * tasks
+        return training_loader(trainer, batches, lambda number: mixtures[number % tasks][number // tasks], tasks)
 
     def val_dataloader(self) -> Loader:
         return self._held_out("validation")

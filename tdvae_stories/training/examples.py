@@ -46,15 +46,11 @@ class ExampleDataModule(pl.LightningDataModule):
         size = self.config.data.batch_size
         if not (count := (~self.pool.is_held_out).sum()):
             raise ValueError("there is nothing to train on: all of it is held out")
-        length = self.config.training.batches_per_epoch or math.ceil(count / size / trainer.world_size)
-        plan = lru_cache(1)(partial(self._plan, length * trainer.world_size))
-
-        def batch_at(place: int) -> Examples:
-            epoch, turn = divmod(place, length)
-            rows = plan(epoch)[turn * trainer.world_size + trainer.global_rank]
-            return self._batch(rows, place * trainer.world_size + trainer.global_rank)
-
-        return training_loader(trainer, length, batch_at)
+        batches = self.config.training.batches_per_epoch or math.ceil(count / size)
+        plan = lru_cache(1)(partial(self._plan, batches))
+        return training_loader(
+            trainer, batches, lambda number: self._batch(plan(number // batches)[number % batches], number)
+        )
 
     def val_dataloader(self) -> Loader:
         size = self.config.data.batch_size

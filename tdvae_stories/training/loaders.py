@@ -34,15 +34,23 @@ class Loader:
         pass
 
 
-def training_loader(trainer: pl.Trainer, length: int, batch_at: Callable[[int], Any]) -> Loader:
-    """Return a resumable loader. `batch_at` is given the number of batches that this rank has had in the run."""
+def training_loader(trainer: pl.Trainer, count: int, batch_at: Callable[[int], Any], tasks: int = 1) -> Loader:
+    """Return a resumable loader that deals each epoch's `count` batches out among the ranks, however many there are.
+
+    `batch_at` is given a batch's number in the whole run. The `tasks` take turns by that number, and all ranks work on
+    the same task at each step. A rank that the epoch leaves without a last batch repeats one of its first.
+    """
+    ranks = trainer.world_size
+    length = sum(math.ceil(len(range(task, count, tasks)) / ranks) for task in range(tasks))
 
     def batches() -> Iterator[Any]:
         # The place is Lightning's own count, read as late as possible: a resumed run restores it after `iter`.
         progress = trainer.fit_loop.epoch_loop.batch_progress
         while progress.current.ready < length:
             epoch = 0 if trainer.overfit_batches else trainer.current_epoch  # type: ignore[attr-defined]
-            yield batch_at(epoch * length + progress.current.ready)
+            turn, task = divmod(progress.current.ready, tasks)
+            numbers = range(epoch * count + task, (epoch + 1) * count, tasks)
+            yield batch_at(numbers[(turn * ranks + trainer.global_rank) % len(numbers)])
 
     return Loader(batches, length)
 

@@ -6,10 +6,12 @@ from collections import defaultdict
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from itertools import islice
+from statistics import fmean
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor, distributed, nn
 
 from tdvae_stories.lm.precision import inference, seeded_globally
@@ -32,7 +34,11 @@ class LossModule(pl.LightningModule):
         self.plateau = Plateau()
         self._owes_validation = False
         self._judged_epoch = -1
-        self._totals: dict[str, list[float]] = defaultdict(list)
+        self._totals: dict[tuple[str, str], list[float]] = defaultdict(list)
+        """The values of each held-out batch, by what they are (a term, a measure or a criterion) and by name."""
+        self._unlogged: dict[str, float] = {}
+        self.figures: dict[str, float] = {}
+        """The means of the latest validation."""
 
     def loss_terms(self, batch: Any) -> dict[str, Tensor]:
         raise NotImplementedError
@@ -41,6 +47,19 @@ class LossModule(pl.LightningModule):
         """Return the batch's loss terms by name. Its seed decides all randomness, so no generator has to be resumed."""
         with self.seeded(batch.seed):
             return self.loss_terms(batch)
+
+    def measures(self, batch: Any) -> dict[str, float]:
+        """Return figures to log beside the loss."""
+        return {}
+
+    def criteria(self, batch: Any, terms: dict[str, float], measures: dict[str, float]) -> dict[str, float]:
+        """Return the named parts of `val/criterion`, which early stopping, the schedule and the best model follow."""
+        return terms
+
+    def setup(self, stage: str) -> None:
+        if isinstance(strategy := self.trainer.strategy, DDPStrategy):
+            # Each kind of batch reaches only some of the weights, and a plain `strategy="ddp"` should work.
+            strategy._ddp_kwargs.setdefault("find_unused_parameters", True)
 
     def seeded(self, seed: int) -> AbstractContextManager[None]:
         return seeded_globally(seed, self.device)
@@ -53,16 +72,22 @@ class LossModule(pl.LightningModule):
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         terms = self.losses(batch)
         self._log_terms(terms)
-        loss = torch.stack([term.float() for term in terms.values()]).sum()
-        if self.trainer.world_size > 1:
-            # DDP wants a gradient for every weight at every step, and each kind of batch reaches only some.
-            loss = loss + 0 * sum(weight.flatten()[0] for weight in self.parameters() if weight.requires_grad)
-        return loss
+        return torch.stack([term.float() for term in terms.values()]).sum()
 
     @torch.compiler.disable  # Lightning's logging cannot be compiled
     def _log_terms(self, terms: dict[str, Tensor]) -> None:
-        for name, mean in self._checked_means(terms, "no weight was changed").items():
-            self.log(name, mean, prog_bar=True, batch_size=1)
+        means = self._checked_means(terms, "no weight was changed")
+        self.log_dict(means, prog_bar=True, logger=False, batch_size=1)
+        self.log_step(means)
+
+    def log_step(self, values: dict[str, float]) -> None:
+        """Give each value to the loggers once. Lightning's own `log` would repeat it at the other tasks' steps."""
+        self._unlogged |= values
+        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if interval and self._unlogged and (self.trainer.fit_loop.total_batch_idx + 1) % interval == 0:
+            for logger in self.loggers:
+                logger.log_metrics(self._unlogged | {"epoch": self.current_epoch}, self.global_step)
+            self._unlogged = {}
 
     def _checked_means(self, terms: dict[str, Tensor], outcome: str) -> dict[str, float]:
         values = torch.stack([term.detach().float() for term in terms.values()])
@@ -82,16 +107,20 @@ class LossModule(pl.LightningModule):
 
     def validation_step(self, batch: Any, batch_idx: int) -> None:
         if batch is not None:
-            for name, term in self.losses(batch).items():
-                self._totals[name].append(term.item())
+            terms = {name: term.item() for name, term in self.losses(batch).items()}
+            measures = self.measures(batch)
+            groups = {"term": terms, "measure": measures, "criterion": self.criteria(batch, terms, measures)}
+            for group, values in groups.items():
+                for name, value in values.items():
+                    self._totals[group, name].append(value)
 
     def on_validation_epoch_end(self) -> None:
-        loss = self._log_totals("val")
+        self.figures = self._log_totals("val")
         # Only an epoch's end counts. Lightning also validates within one, and when it is stopped.
         if self.trainer.state.fn == "fit" and self.trainer.is_last_batch and not self.trainer.sanity_checking:
             self._judged_epoch = self.current_epoch
-            if loss is not None:
-                self.plateau.record(loss)
+            if self.figures:
+                self.plateau.record(self.figures["criterion"])
                 self._follow_plateau()
             elif self.config.training.patience or self.config.training.schedule == "plateau":
                 warnings.warn("nothing is held out to validate on, so the run cannot tell when to stop", stacklevel=2)
@@ -108,20 +137,22 @@ class LossModule(pl.LightningModule):
     def on_test_epoch_end(self) -> None:
         self._log_totals("test")
 
-    def _log_totals(self, prefix: str) -> float | None:
+    def _log_totals(self, prefix: str) -> dict[str, float]:
         # Gathered as objects, because a rank may have seen no batch of some kind.
         ranks = from_all_ranks(self.trainer, dict(self._totals))
         self._totals.clear()
-        values = {name: [value for rank in ranks for value in rank.get(name, [])] for name in set().union(*ranks)}
-        means = {name: sum(sorted(terms)) / len(terms) for name, terms in sorted(values.items())}
+        means: dict[str, dict[str, float]] = defaultdict(dict)
+        for group, name in sorted(set().union(*ranks)):
+            means[group][name] = fmean(value for rank in ranks for value in rank.get((group, name), []))
         if not means:
-            return None
-        means["loss"] = sum(self._finite(means, "the run has diverged").values())
-        if "language_model" in means:
-            means["perplexity"] = math.exp(min(means["language_model"], 80))
-        for name, mean in means.items():
-            self.log(f"{prefix}/{name}", mean, prog_bar=name == "loss", sync_dist=True, reduce_fx="max")
-        return means["loss"]
+            return {}
+        figures = self._finite(means["term"], "the run has diverged") | means["measure"]
+        figures |= {"loss": sum(means["term"].values()), "criterion": sum(means["criterion"].values())}
+        if "language_model" in figures:
+            figures["perplexity"] = math.exp(min(figures["language_model"], 80))
+        for name, mean in figures.items():
+            self.log(f"{prefix}/{name}", mean, prog_bar=name == "criterion", sync_dist=True, reduce_fx="max")
+        return figures
 
     def _follow_plateau(self) -> None:
         patience = self.config.training.patience

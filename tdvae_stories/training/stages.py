@@ -1,13 +1,15 @@
 """Start a run from an earlier one's model: its settings are the base, and its weights stay where they still fit."""
 
+import hashlib
 import warnings
 from dataclasses import asdict, replace
 from typing import Any
 
 from tdvae_stories.lm.architectures import Shape
 from tdvae_stories.lm.backbone import BackboneConfig, WholeModel
-from tdvae_stories.models.config import PARTS, ModelConfig, ScoringConfig
+from tdvae_stories.models.config import PARTS, ModelConfig, ScoringConfig, Stage
 from tdvae_stories.models.critic.head import CriticConfig
+from tdvae_stories.models.encoders.base import Encoder
 from tdvae_stories.storage.hub import portable_name
 from tdvae_stories.storage.settings import flatten
 from tdvae_stories.story_model import StoryModel
@@ -20,6 +22,7 @@ _RECIPE = {
     *("planner_dropout", "shortcut_dropout", "skips_states", "scales_logits", "keyword_hints", "trains_packed"),
     *("options", "revision", "source_revision"),
 }
+_RECORDED = ("seed", "optimizer", "learning_rate", "schedule", "story_batch", "block_sentences", "sampled_share")
 
 
 def starting_model(config: Config, whole: WholeModel | None = None) -> tuple[StoryModel, Config]:
@@ -43,7 +46,29 @@ def starting_model(config: Config, whole: WholeModel | None = None) -> tuple[Sto
         model.memory.initialise(model.backbone.lm.eval(), model.backbone.start)
     if model.critic is not None and "critic" not in kept and config.training.parts != ["critic"] and source:
         raise ValueError("the critic trains alone, over a finished model: use `tdvae-stories train-critic`")
+    if source or not settings.provenance.stages:  # else a checkpoint's settings describe this very run
+        _open_stage(model, config, kept)
     return model, replace(config, **vars(settings), training=replace(config.training, start_from=None))
+
+
+def _open_stage(model: StoryModel, config: Config, kept: list[str]) -> None:
+    provenance = model.config.provenance
+    trained = replace(config, **vars(model.config)).trained_parts
+    settings = asdict(config.data) | asdict(config.training) | {"seed": config.seed}
+    provenance.stages.append(Stage(trained, {name: settings[name] for name in _RECORDED}))
+    provenance.untrained = {
+        part: provenance.untrained[part] if part in kept else _weights_hash(getattr(model, part))
+        for part in ("encoder", "planner")
+        if part not in trained and (part not in kept or part in provenance.untrained)
+    }
+
+
+def _weights_hash(layer: Any) -> str:
+    """Hash the weights as 16 bits hold them, so that saving with `half` does not change the hash."""
+    weights = layer.stored_weights() if isinstance(layer, Encoder) else layer.state_dict()
+    return hashlib.sha256(b"".join(tensor.half().cpu().numpy().tobytes() for tensor in weights.values())).hexdigest()[
+        :16
+    ]
 
 
 def _overridden(saved: ModelConfig, config: Config) -> ModelConfig:
@@ -79,6 +104,12 @@ def _continued(saved: StoryModel, config: Config) -> tuple[StoryModel, list[str]
         if (layer := getattr(model, part)) is None:
             continue
         earlier = getattr(saved, part)
+        if (
+            part in trained
+            and earlier is not None
+            and saved.config.provenance.untrained.get(part) == _weights_hash(earlier)
+        ):
+            continue  # it starts from this run's seed
         has_same_settings = _weight_settings(config, part) == _weight_settings(saved.config, part)
         if has_same_settings and _shapes(layer) == _shapes(earlier):
             layer.load_state_dict(earlier.state_dict())

@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM
 
 from tdvae_stories import StoryDataModule, StoryModel, StoryModule
 from tdvae_stories.lm.architectures import ARCHITECTURES
+from tdvae_stories.lm.backbone import Backbone, BackboneConfig
 from tdvae_stories.lm.kv_cache import DecodeBatch, prefill, with_memory
 from tdvae_stories.lm.reading import read_branches
 from tdvae_stories.lm.tokens import tokenise
@@ -100,3 +101,19 @@ def test_an_architecture_that_does_not_fit_is_refused_by_name_before_training(ar
     base = tiny.write_backbone(tmp_path / "base", architecture, gpt2)
     with pytest.raises(ValueError, match=f"a {architecture} model cannot be the backbone.*llama"):
         StoryModule(tiny.config(base, *overrides))
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_training_through_packed_layers_has_nearly_the_exact_gradient(architecture, gpt2, tmp_path):
+    base = str(tiny.write_backbone(tmp_path, architecture, gpt2))
+    backbone = Backbone(BackboneConfig(base, "lora", dropout=0, precision="int8"))
+    if backbone.precision != "int8":
+        pytest.skip("this processor has no 8-bit kernel")
+    adapters = [weight for weight in backbone.parameters() if weight.requires_grad]
+    for weight in adapters:
+        torch.nn.init.normal_(weight, std=0.05)
+    gradients = []
+    for backbone.config.trains_packed in (False, True):
+        loss = backbone.loss([list(range(40))], [[True] * 40])
+        gradients.append(torch.cat([gradient.flatten() for gradient in torch.autograd.grad(loss, adapters)]))
+    assert 0.95 < torch.cosine_similarity(*gradients, 0) < 0.99999

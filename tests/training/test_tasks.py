@@ -1,5 +1,8 @@
 """Tasks, and encoders of a user's own, are treated as the built-in ones are."""
 
+import csv
+from pathlib import Path
+
 import pytest
 import tiny
 import torch
@@ -37,6 +40,7 @@ def test_a_task_of_ones_own_trains_by_the_command_resumes_and_is_no_part_of_the_
     assert "own_task:SentenceLength" in cli("export", "cut/last.ckpt", "model", fails=True)
 
 
+@pytest.mark.filterwarnings("ignore:training.tasks leaves out")
 @pytest.mark.parametrize(
     ("tasks", "cause"),
     [
@@ -72,3 +76,26 @@ def test_an_older_checkpoints_pair_classifier_moves_into_its_task(gpt2):
     older = {name.replace("tasks.pairs.", "pair_classifier."): weight for name, weight in module.state_dict().items()}
     assert "pair_classifier.linear.bias" in older
     tiny.assert_same_weights(CHECKPOINT.upgraded({"state_dict": older}, 2)["state_dict"], module.state_dict())
+
+
+@pytest.mark.parametrize(("loss", "cause"), [({"kl": torch.ones(())}, "both have"), ({"mine": 1.0}, "scalar tensors")])
+def test_a_bad_loss_is_named(loss, cause, gpt2, corpus):
+    config = tiny.config(gpt2, "training.tasks=[default,own_task:SentenceLength]")
+    module = StoryModule(config)
+    module.tasks["SentenceLength"].loss = lambda batch: loss
+    with pytest.raises((TypeError, ValueError), match=cause):
+        tiny.trainer().fit(module, StoryDataModule(config, [corpus]))
+
+
+def test_leaving_out_a_task_that_a_part_needs_is_said(gpt2):
+    with pytest.warns(UserWarning, match="leaves out memory"):
+        StoryModule(tiny.config(gpt2, OWN, "memory.enabled=true"))
+
+
+def test_each_value_is_logged_once(cli, gpt2, corpus):
+    cli(
+        "train", corpus, *tiny.settings(gpt2, OWN, "training.batches_per_epoch=40", "trainer.max_epochs=1"), "-o", "run"
+    )
+    rows = list(csv.DictReader(Path("run/logs/version_0/metrics.csv").read_text().splitlines()))
+    counts = {name: sum(bool(row[name]) for row in rows) for name in ("kl", "length", "retrieval", "kl_layer_2")}
+    assert counts == {"kl": 20, "length": 20, "retrieval": 2, "kl_layer_2": 2}

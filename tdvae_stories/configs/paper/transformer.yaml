@@ -11,7 +11,8 @@ encoder:
   dropout: 0.1
   output_width: 512
   directed: false
-  scales_logits: false
+  scales_logits: true # the paper: false
+  standardises_states: true # the paper: false
 planner:
   kind: transformer
   width: 512
@@ -30,7 +31,7 @@ training:
   clip_norm: 5
   clips_planner_apart: true
   schedule: plateau
-  warmup_steps: 0
+  warmup_steps: 50 # the paper: 0
   patience: 3
   batches_per_epoch: 10000
   validation_batches: 500

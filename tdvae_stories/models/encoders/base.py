@@ -49,6 +49,9 @@ class EncoderConfig(Settings):
     """Read the embeddings alone. They cost nothing, so a first stage can learn from far more text."""
     scales_logits: bool = True
     """Quick-Thoughts: divide f·g by the root of their width. The paper does not."""
+    standardises_states: bool = False
+    """Quick-Thoughts: standardise each dimension of the states, in place of a layer norm on each token. A model's last
+    layer needs it, since a few dimensions that hardly vary hold nearly all its energy."""
     options: dict[str, Any] = field(default_factory=dict)
     """Settings for an encoder of your own."""
 
@@ -82,6 +85,11 @@ class Encoder(nn.Module, ABC):
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         """Return named terms, to be added up, for the `vectors` [N, E] of blocks of `lengths` [B], end to end."""
         return {}
+
+    def match(self, vectors: Tensor) -> Tensor:
+        """Return the logits [N, N] that two of the `vectors` [N, E] are neighbours. Retrieval is measured by them."""
+        directions = nn.functional.normalize(self.standardise(vectors), dim=-1)
+        return directions @ directions.T
 
     def frozen_states(self, sentences: Sequence[str]) -> list[Tensor]:
         """Do the slow part of `forward` that training cannot change, and return a matrix for each sentence."""

@@ -11,6 +11,7 @@ from tdvae_stories.lm.precision import cast_for
 from tdvae_stories.models.encoders.base import Encoder, EncoderConfig
 from tdvae_stories.models.encoders.pooling import LinearPooling, PoolingTransformer
 from tdvae_stories.models.encoders.sources import BackboneStates, PretrainedStates
+from tdvae_stories.models.standardiser import Standardiser
 
 
 class QuickThoughts(Encoder):
@@ -34,6 +35,9 @@ class QuickThoughts(Encoder):
         self.f = PoolingTransformer(config, inputs * width)
         self.g = PoolingTransformer(config, inputs * width)
         self.shortcuts = nn.ModuleList(LinearPooling(config, width) for _ in range(inputs) if config.shortcuts)
+        self.standardisers: Any = nn.ModuleList(
+            Standardiser(width) for _ in range(inputs) if config.standardises_states
+        )
         if config.reads_embeddings:  # the states may join in late, and should then not upset f and g
             for weight in (self.f.project.weight[:, width:], self.g.project.weight[:, width:]):
                 nn.init.zeros_(weight)
@@ -48,11 +52,19 @@ class QuickThoughts(Encoder):
             inputs.append(list(states) or self.source(sentences))
         tokens = [torch.cat(rows).float() for rows in inputs]  # each [sum of T, H]
         lengths = torch.tensor([len(rows) for rows in inputs[0]], device=tokens[0].device)
-        normed = cast_for(self.f, torch.cat([nn.functional.layer_norm(rows, rows.shape[-1:]) for rows in tokens], 1))
+        normed = cast_for(self.f, torch.cat(self._normalised(tokens, learns_moments), 1))
         vectors = torch.cat([self.f(normed, lengths), self.g(normed, lengths)], 1).float()
         for shortcut, rows in zip(self.shortcuts, tokens, strict=False):
             vectors = vectors + shortcut(rows, lengths, learns_moments)
         return vectors
+
+    def _normalised(self, tokens: list[Tensor], learns_moments: bool) -> list[Tensor]:
+        if not self.standardisers:
+            return [nn.functional.layer_norm(rows, rows.shape[-1:]) for rows in tokens]
+        pairs = list(zip(self.standardisers, tokens, strict=False))
+        for standardise, rows in pairs if learns_moments else ():
+            standardise.update(rows)
+        return [standardise(rows) for standardise, rows in pairs]
 
     def forward_batch(self, sentences: Sequence[str], states: Sequence[Tensor]) -> Tensor:
         return self(sentences, states, learns_moments=self.training)
@@ -66,10 +78,13 @@ class QuickThoughts(Encoder):
     def stored_weights(self) -> dict[str, Tensor]:
         return {name: weight for name, weight in self.state_dict().items() if not name.startswith("source.")}
 
+    def match(self, vectors: Tensor) -> Tensor:
+        f, g = vectors.chunk(2, -1)
+        return (f @ g.T).float() / (f.shape[1] ** 0.5 if self.config.scales_logits else 1)
+
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         """Pick each sentence's neighbours from all the other sentences of the batch."""
-        f, g = vectors.chunk(2, -1)
-        logits = (f @ g.T).float() / (f.shape[1] ** 0.5 if self.config.scales_logits else 1)  # [N, N]
+        logits = self.match(vectors)
         index = torch.arange(len(vectors), device=vectors.device)
         offsets = index[None] - index[:, None]
         logits = logits.masked_fill(offsets == 0, torch.finfo(logits.dtype).min)

@@ -72,6 +72,10 @@ class Planner(nn.Module, ABC):
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         """Return named terms, to be added up, for blocks [B, S, E] that are padded past `lengths` [B]."""
 
+    def measure(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        """Return named figures to log beside the loss. It takes what `loss` takes."""
+        return {}
+
     def match(self, predictions: Tensor, vectors: Tensor) -> Tensor:
         """Return the logits [..., M, N] that each of `vectors` [N, E] is the target of `predictions` [..., M, E]."""
         return float32_product(predictions, vectors.T) / self.vector_width**0.5

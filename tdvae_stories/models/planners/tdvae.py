@@ -117,6 +117,14 @@ class TDVAE(Planner):
             )
         return losses
 
+    def measure(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        """Return each layer's KL in nats, top first. Near 0, that layer learns nothing from the later sentence."""
+        beliefs = unpad(self.observe(vectors)[0], lengths)
+        now, then = time_pairs(lengths, 1)
+        earlier, smoother = self.smooth(self.believe(beliefs[then]).rsample(), beliefs[now], beliefs[then], 1).draw()
+        kl = kl_divergence(smoother, self.believe(beliefs[now]).layers_at(earlier)).mean(0)
+        return {f"kl_layer_{at}": layer.sum() for at, layer in enumerate(kl.split(self.config.latent_width), 1)}
+
     def _variational_terms(self, b_now: Tensor, b_later: Tensor, vector: Tensor, steps: Tensor) -> dict[str, Tensor]:
         later, belief_later = self.believe(b_later).draw()
         now, smoother = self.smooth(later, b_now, b_later, steps).draw()

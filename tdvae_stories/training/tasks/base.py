@@ -2,6 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import partial
 from itertools import zip_longest
 
@@ -43,6 +44,14 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         """Return named terms, which are logged by name and added up."""
+
+    def measure(self, batch: Batch) -> dict[str, Tensor]:
+        """Return named figures, such as an accuracy. They are logged in validation, and at every tenth turn."""
+        return {}
+
+    def criterion(self, figures: Mapping[str, float]) -> float | None:
+        """Judge a validation batch by its terms and measures, where lower is better. None means by its loss."""
+        return None
 
     def batches(self, data: PreparedData, split: str = "train") -> Mixture:
         """Return the task's endless, seeded batches, which are indexed by number. It needs no Trainer."""

@@ -1,6 +1,6 @@
 """The story task: the encoder learns which sentences are neighbours, and the planner what comes next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from torch import Tensor
 from tdvae_stories.lm.precision import inference
 from tdvae_stories.lm.ragged import pad_blocks
 from tdvae_stories.training.batches import Batch
+from tdvae_stories.training.retrieval import RETRIEVALS, neighbour_retrieval, next_retrieval
 from tdvae_stories.training.shards import Blocks, Feature, Tensors
 from tdvae_stories.training.tasks.base import Task
 
@@ -19,11 +20,35 @@ class StoryTask(Task):
     """Trains the encoder and the planner by their own losses. It caches whatever lies beneath the part that trains."""
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        encoder = self.model.encoder
+        raw, vectors = self._encoded(batch)
         losses: dict[str, Tensor] = {}
+        if raw is not None:
+            losses |= self.model.encoder.loss(raw, torch.tensor(batch.lengths, device=raw.device))
+        if "planner" in self.config.trained_parts:
+            losses |= self.model.planner.loss(*pad_blocks(vectors, batch.lengths))
+        return losses
+
+    def measure(self, batch: Batch) -> dict[str, Tensor]:
+        raw, vectors = self._encoded(batch)
+        blocks, lengths = pad_blocks(vectors, batch.lengths)
+        figures: dict[str, Tensor] = {}
+        if raw is not None:
+            figures |= neighbour_retrieval(self.model.encoder, raw, lengths)
+            figures["vector_variance"] = raw.float().var(0).mean()
+        if "planner" in self.config.trained_parts:
+            figures |= next_retrieval(self.model.planner, blocks, lengths) | self.model.planner.measure(blocks, lengths)
+        return figures
+
+    def criterion(self, figures: Mapping[str, float]) -> float:
+        # Not the loss: a constant vector is the easiest of all to reconstruct.
+        return sum(1 - figures[name] for name in RETRIEVALS if name in figures)
+
+    def _encoded(self, batch: Batch) -> tuple[Tensor | None, Tensor]:
+        """Return the encoder's own output if it trains, and the standardised vectors that the planner reads."""
+        encoder = self.model.encoder
+        raw = None
         if "encoder" in self.config.trained_parts:
             raw = encoder.forward_batch(batch.sentences, _states_of(batch.features or [])).to(self.model.device)
-            losses |= encoder.loss(raw, torch.tensor(batch.lengths, device=raw.device))
             if encoder.training:
                 encoder.standardise.update(raw)
             # Detached, or the planner would teach the encoder to make every sentence easy to predict.
@@ -32,9 +57,7 @@ class StoryTask(Task):
             vectors = torch.cat([block["vectors"] for block in batch.features])
         else:
             vectors = self.model.embed(batch.sentences)
-        if "planner" in self.config.trained_parts:
-            losses |= self.model.planner.loss(*pad_blocks(vectors.to(self.model.backbone.placement), batch.lengths))
-        return losses
+        return raw, vectors.to(self.model.backbone.placement)
 
     def feature(self, split: str) -> Feature | None:
         parts = self.config.trained_parts
