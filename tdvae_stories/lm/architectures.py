@@ -60,14 +60,20 @@ def final_norm(model: BaseModel) -> nn.Module:
 
 def layer_states(model: BaseModel, tokens: Tensor, positions: Tensor, attend: Attend) -> Iterator[Tensor]:
     """Yield the states [T, H] of `tokens` [T]: the embeddings, and then each block's output, as they are asked for."""
-    hidden = model.get_input_embeddings()(tokens[None])
-    options: dict[str, Any] = {"attend": attend}
+    hidden = model.get_input_embeddings()(tokens)
     if model.config.model_type == "gpt2":
         hidden = hidden + model.base_model.wpe(positions)
-    else:
+    yield hidden
+    yield from states_above(model, hidden, 0, positions, attend)
+
+
+def states_above(model: BaseModel, hidden: Tensor, layer: int, positions: Tensor, attend: Attend) -> Iterator[Tensor]:
+    """Go on from the states `hidden` [T, H] after `layer` layers, and yield each further block's output."""
+    hidden = hidden[None]
+    options: dict[str, Any] = {"attend": attend}
+    if model.config.model_type != "gpt2":
         options["position_embeddings"] = model.base_model.rotary_emb(hidden, positions[None])
-    yield hidden[0]
-    for block in blocks(model):
+    for block in blocks(model)[layer:]:
         hidden = block(hidden, attention_mask=None, **options)
         yield hidden[0]
 

@@ -161,12 +161,16 @@ class Backbone(Float32Buffers):
             log_probs.append(label_log_probs(lm, hidden[counts], tokens[:, 1:][counts]))
         return -torch.cat(log_probs).mean()
 
+    def clipped_tokens(self, sentences: Sequence[str]) -> list[Tokens]:
+        """Return the tokens that `states` reads of each sentence."""
+        limit = min(self.config.sentence_tokens, self.room)
+        return [clip(tokens, limit) for tokens in tokenise(self.tokenizer, sentences)]
+
     @torch.no_grad()  # story losses do not train the language model
     def states(self, sentences: Sequence[str], layer: int | None) -> list[Tensor]:
         """Return the token states [T, H] of each sentence, read alone, after `layer` layers. None means all layers."""
         lm = self.reading_lm
-        limit = min(self.config.sentence_tokens, self.room)
-        clipped = [clip(tokens, limit) for tokens in tokenise(self.tokenizer, sentences)]
+        clipped = self.clipped_tokens(sentences)
         depth = len(blocks(lm)) if layer is None else layer
         states: dict[int, Tensor] = {}
         for group in packed_groups(list(map(len, clipped)), lm.device):

@@ -27,9 +27,17 @@ class LogitsProcessor:
         sampling: The sampling settings.
         prompt: The tokens that the samples follow.
         token_text: Gives a token's text as the tokenizer stores it.
+        word_bias: What a memory adds to the logits [V] of the tokens that a sample does not have yet.
     """
 
-    def __init__(self, sampling: Sampling, prompt: Tokens, token_text: Callable[[int], str | None]) -> None:
+    def __init__(
+        self,
+        sampling: Sampling,
+        prompt: Tokens,
+        token_text: Callable[[int], str | None],
+        word_bias: Tensor | None = None,
+    ) -> None:
+        self._word_bias = word_bias
         self.sampling = sampling
         self._prompt = prompt
         self._followers = self._followers_in(prompt)
@@ -44,6 +52,9 @@ class LogitsProcessor:
 
     def __call__(self, logits: Tensor, samples: Sequence[Tokens], unguided: Tensor | None = None) -> Tensor:
         """Score the token after each sample, from its `logits` [N, V] and the `unguided` ones without the story."""
+        if self._word_bias is not None:
+            written = torch.tensor(samples, dtype=torch.long, device=logits.device)
+            logits = logits + self._word_bias.expand_as(logits).scatter(1, written, 0)
         # One list for all rows, since each transfer to a GPU costs more than the work.
         entries = [
             (row, *entry)

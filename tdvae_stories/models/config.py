@@ -122,6 +122,8 @@ class ModelConfig(Settings):
             raise ValueError("backbone.keyword_hints needs backbone.hints=true")
         if self.backbone.trains_packed and self.backbone.tuning == "full":
             raise ValueError("backbone.trains_packed is for frozen layers, so it needs backbone.tuning=lora or frozen")
+        if self.planner.gap_weight and not self.planner.summary_width:
+            raise ValueError("planner.gap_weight needs planner.summary_width")
         if self.encoder.skips_states and not self.encoder.reads_embeddings:
             raise ValueError("encoder.skips_states leaves nothing to read without encoder.reads_embeddings")
         if self.encoder.width % self.encoder.heads:

@@ -83,8 +83,8 @@ class TrainingConfig(RunConfig):
     )
     """What trains. A frozen backbone and a memory that is not enabled are passed over. The critic trains alone."""
     tasks: list[str] | None = None
-    """What it trains on, in turns: story, language_model, memory, pairs, or `package.module:Class` for a `Task` of your
-    own. `default`, like null, stands for those of the four that `parts` need."""
+    """What it trains on, in turns: story, language_model, memory, decoding, pairs, or `package.module:Class` for a
+    `Task` of your own. `default`, like null, stands for the built-in ones that `parts` need."""
     task_options: dict[str, Any] = field(default_factory=dict)
     """Settings for tasks of your own."""
     start_from: str | None = None

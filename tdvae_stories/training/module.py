@@ -18,7 +18,7 @@ from tdvae_stories.training.retrieval import CollapseWatch
 from tdvae_stories.training.stages import starting_model
 from tdvae_stories.training.tasks.base import Task
 from tdvae_stories.training.tasks.language_model import LanguageModelTask
-from tdvae_stories.training.tasks.memory import MemoryTask
+from tdvae_stories.training.tasks.memory import DecodingTask, MemoryTask
 from tdvae_stories.training.tasks.pairs import PairTask
 from tdvae_stories.training.tasks.story import StoryTask
 
@@ -38,6 +38,7 @@ class StoryModule(LossModule):
         "story": StoryTask,
         "language_model": LanguageModelTask,
         "memory": MemoryTask,
+        "decoding": DecodingTask,
         "pairs": PairTask,
     }
 
@@ -84,6 +85,7 @@ class StoryModule(LossModule):
             "story": "encoder" in self.parts or "planner" in self.parts,
             "language_model": "backbone" in self.parts,
             "memory": "memory" in self.parts,
+            "decoding": "memory" in self.parts and self.config.memory.word_head,
             "pairs": "encoder" in self.parts and self.config.data.pairs,
         }
         return [name for name in is_needed if is_needed[name]]

@@ -19,7 +19,15 @@ from tdvae_stories.training.config import Config
 _RECIPE = {
     *("dropout", "activation_checkpointing", "precision", "hints", "neighbour_weights", "directed", "trains_encoder"),
     *("contrastive_weight", "variational_weight", "pairs_per_sentence", "attention_window", "predicted_share"),
-    *("planner_dropout", "shortcut_dropout", "skips_states", "scales_logits", "keyword_hints", "trains_packed"),
+    *(
+        "planner_dropout",
+        "shortcut_dropout",
+        "skips_states",
+        "scales_logits",
+        "keyword_hints",
+        "noisy_share",
+        "trains_packed",
+    ),
     *("options", "revision", "source_revision"),
 }
 _RECORDED = ("seed", "optimizer", "learning_rate", "schedule", "story_batch", "block_sentences", "sampled_share")

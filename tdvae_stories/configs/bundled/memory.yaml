@@ -1,17 +1,23 @@
-# A stage of `make planners`: the memory, added to the TD-VAE's model. It also learns from predicted vectors.
+# A stage of `make planners`: the memory learns to write sentences from their vectors, alone and in their stories.
 memory:
   enabled: true
-  rank: 48
-  predicted_share: 0.3
+  rank: 192
+  skips: 12
+  word_head: true
+  noisy_share: 0.2
+  predicted_share: 0.15
 data:
-  text_tokens: 128
+  sampled_share: [0.2, 0.1]
+  story_batch: 1
+  text_tokens: 224
   text_batch: 1
 training:
   parts: [memory]
-  learning_rate: 2.0e-3
+  learning_rate: 1.5e-3
   warmup_steps: 20
-  batches_per_epoch: 100
-  validation_batches: 6
+  clip_norm: 1.0
+  batches_per_epoch: 360
+  validation_batches: 4
+  checkpoint_steps: 40
 trainer:
-  max_epochs: 6
-  precision: bf16-mixed
+  max_epochs: 10

@@ -63,14 +63,18 @@ class LocalWriter(Writer):
         prompt = build_prompt(self._tokenizer, request, room, self._reads_hints)
         # Guidance compares the prompt with just its last token and the first words.
         given = running_tokens(self._tokenizer, [request.first_words]) if request.first_words else []
+        slots = word_bias = None
+        if self._memory and request.plan is not None:
+            slots = self._memory(request.plan[None])
+            word_bias = self._memory.word_bias(self._sampler.model, request.plan[None])
         return SampleRequest(
             prompt,
             request.count,
             torch.Generator().manual_seed(request.seed),
-            LogitsProcessor(request.sampling, prompt, self._tokenizer.convert_ids_to_tokens),
+            LogitsProcessor(request.sampling, prompt, self._tokenizer.convert_ids_to_tokens, word_bias),
             partial(self._is_done, request, prompt),
             unguided=prompt[:1] + prompt[1:][-1 - len(given) :] if request.sampling.guidance else [],
-            memory=self._memory(request.plan[None]) if self._memory and request.plan is not None else None,
+            memory=slots,
         )
 
     def _is_done(self, request: WriterRequest, prompt: Tokens, sample: Tokens) -> bool:

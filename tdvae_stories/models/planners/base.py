@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from tdvae_stories.lm.precision import float32_product
@@ -45,6 +45,14 @@ class PlannerConfig(Settings):
     """Settings for a planner of your own."""
     head_per_jump: bool = False
     """LSTM and transformer: predict each of the next `max_jump` sentences, and not only the first."""
+    running_means: list[Annotated[float, Field(gt=0, lt=1)]] = field(default_factory=list)
+    """The belief also holds a running mean of the vectors for each of these decays: who, where and what about."""
+    summary_width: PositiveInt | None = None
+    """TD-VAE: the transition and the decoder also see the earlier belief, through this width. null is the paper's."""
+    forecast_weight: NonNegativeFloat = 0.0
+    """TD-VAE: the weight of the squared error of the expected vector. With it, `match` learns a metric of its own."""
+    gap_weight: NonNegativeFloat = 0.0
+    """TD-VAE: the weight of training the smoother with the gap hidden, which lets it aim. It needs `summary_width`."""
 
 
 class Planner(nn.Module, ABC):
@@ -54,6 +62,8 @@ class Planner(nn.Module, ABC):
     """How many sentences ahead `predict` reaches."""
     can_sample = False
     """Whether it implements `rollout`."""
+    can_aim = False
+    """Whether it implements `aim`."""
 
     def __init__(self, config: PlannerConfig, vector_width: int) -> None:
         super().__init__()
@@ -91,6 +101,25 @@ class Planner(nn.Module, ABC):
     def rollout(self, beliefs: Tensor, steps: int, generator: torch.Generator | None = None) -> Tensor:
         """Sample one future [..., steps, E] for each of `beliefs` [..., H]. Only a stochastic planner can."""
         raise ValueError(f"a {type(self).__name__} predicts one future and cannot sample them; a TD-VAE can")
+
+    def forecast(self, belief: Tensor, state: Any, steps: int, samples: int, generator: torch.Generator) -> Tensor:
+        """Sample futures [samples, steps, E] of one story, given its last `belief` [1, H] and its `state`."""
+        return self.rollout(belief.expand(samples, -1), steps, generator)
+
+    def aim(
+        self,
+        belief: Tensor,
+        state: Any,
+        target: Tensor,
+        steps: int,
+        samples: int | None = None,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        """Return the vectors between one story and a later sentence's vector `target` [E].
+
+        They are the expected ones [1, steps, E], or sampled paths [samples, steps, E].
+        """
+        raise ValueError("this planner cannot aim at a sentence: that takes a TD-VAE trained with planner.gap_weight")
 
     def contrastive_loss(self, predictions: Tensor, vectors: Tensor, now: Tensor, then: Tensor) -> Tensor:
         """Pick `vectors[then]` from all `vectors` [N, E] but the one just read, by predictions made at `now`."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from tdvae_stories.lm.precision import cast_for
 from tdvae_stories.models.planners.base import Planner, PlannerConfig, time_pairs, unpad
-from tdvae_stories.models.planners.recurrent import RecurrentReader
+from tdvae_stories.models.planners.recurrent import RecurrentReader, belief_width, running_means
 
 _CHUNK = 256  # sentences that the transformer reads at once, which keeps long stories linear
 
@@ -19,7 +19,7 @@ class Discriminator(Planner):
     def __init__(self, config: PlannerConfig, vector_width: int) -> None:
         super().__init__(config, vector_width)
         self.max_jump = config.max_jump if config.head_per_jump else 1
-        self.head = nn.Linear(config.width + vector_width, self.max_jump * vector_width)
+        self.head = nn.Linear(belief_width(config, vector_width), self.max_jump * vector_width)
 
     def predict(self, beliefs: Tensor) -> Tensor:
         return self.head(beliefs).unflatten(-1, (self.max_jump, -1))
@@ -52,9 +52,11 @@ class TransformerPlanner(Discriminator):
         self.norm = nn.LayerNorm(config.width)
 
     def observe(self, vectors: Tensor, state: Any = None) -> tuple[Tensor, Any]:
-        """Return the beliefs and the new state, which is each layer's input over the attention window."""
-        vectors = self.dropout(cast_for(self, vectors))
-        state = list(state or [vectors.new_zeros(len(vectors), 0, self.config.width)] * len(self.layers))
+        """Return the beliefs and the new state: each layer's input over the attention window, and the means."""
+        vectors = cast_for(self, vectors)
+        *state, earlier = state or [*[vectors.new_zeros(len(vectors), 0, self.config.width)] * len(self.layers), None]
+        means, latest = running_means(vectors, self.config.running_means, earlier)
+        vectors = self.dropout(vectors)
         outputs = []
         for hidden in self.project(vectors).split(_CHUNK, 1):
             for index, layer in enumerate(self.layers):
@@ -62,7 +64,7 @@ class TransformerPlanner(Discriminator):
                 state[index] = visible[:, -self.config.attention_window :]
                 hidden = layer(visible, hidden.shape[1])
             outputs.append(self.norm(hidden))
-        return torch.cat([self.dropout(torch.cat(outputs, 1)), vectors], -1), state
+        return torch.cat([self.dropout(torch.cat(outputs, 1)), vectors, self.dropout(means)], -1), [*state, latest]
 
 
 class _CausalLayer(nn.Module):

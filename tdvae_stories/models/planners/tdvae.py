@@ -1,17 +1,20 @@
 """The hierarchical temporal-difference VAE (Gregor et al. 2019) over sentence vectors."""
 
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
 import torch
-from einops import repeat
 from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 
-from tdvae_stories.lm.precision import cast_for
+from tdvae_stories.lm.precision import cast_for, float32_product
 from tdvae_stories.models.planners.base import Planner, PlannerConfig, time_pairs, unpad
-from tdvae_stories.models.planners.gaussians import LayeredGaussian, LayeredNormal, gaussian
+from tdvae_stories.models.planners.gaussians import LayeredGaussian, LayeredNormal, draw_normal, gaussian
 from tdvae_stories.models.planners.recurrent import RecurrentReader
+from tdvae_stories.models.planners.skip import Skip
+
+Steps = Tensor | int
 
 
 def variational_terms(
@@ -42,79 +45,132 @@ class TDVAE(Planner):
     def __init__(self, config: PlannerConfig, vector_width: int) -> None:
         super().__init__(config, vector_width)
         self.max_jump = config.max_jump
+        self.can_aim = bool(config.gap_weight)
         self.reader = RecurrentReader(config, vector_width)
-        belief_width = self.reader.belief_width
         latent_width = config.stochastic_layers * config.latent_width
+        summary_width = config.summary_width or self.reader.belief_width
+        gap_width = latent_width + self.max_jump if self.can_aim else 0
 
         def layered(condition_width: int) -> LayeredGaussian:
             return LayeredGaussian(
                 condition_width, config.width, config.latent_width, config.stochastic_layers, config.shortcuts
             )
 
-        self.belief = layered(belief_width)
-        self.smoother = layered(latent_width + 2 * belief_width + self.max_jump)
-        self.transition = layered(latent_width + self.max_jump)
+        self.belief = layered(config.width + vector_width)
+        self.smoother = layered(latent_width + 2 * summary_width + self.max_jump + gap_width)
+        self.transition = layered(latent_width + self.max_jump + (config.summary_width or 0))
         self.decoder = nn.Linear(latent_width, vector_width)
         self.decoder_log_spread = nn.Parameter(torch.zeros(vector_width))
         self.log_sharpness = nn.Parameter(torch.tensor(1.0))
+        sources = 1 + len(config.running_means)
+        self.summarise = nn.Linear(self.reader.belief_width, summary_width) if config.summary_width else nn.Identity()
+        self.skip = Skip(sources, vector_width, self.max_jump) if config.summary_width else None
+        self.gap_skip = Skip(1 + sources, vector_width, 2 * self.max_jump) if self.can_aim else None
+        self.metric = nn.Parameter(torch.zeros(vector_width, vector_width)) if config.forecast_weight else None
 
     def observe(self, vectors: Tensor, state: Any = None) -> tuple[Tensor, Any]:
         return self.reader(vectors, state)
 
     def believe(self, beliefs: Tensor) -> LayeredNormal:
         """Return p_B(z | b): what the `beliefs` [..., H] from `observe` say of the present latent state [..., Z]."""
-        return self.belief(beliefs)
+        return self.belief(beliefs[..., : self.config.width + self.vector_width])
 
-    def jump(self, latent: Tensor, steps: Tensor | int) -> LayeredNormal:
-        """Return p_T(z2 | z1, d): the latent state that comes `steps` after `latent`, from 1 to `max_jump`."""
-        return self.transition(self._with_jump(latent, steps))
+    def jump(self, latent: Tensor, steps: Steps, beliefs: Tensor | None = None) -> LayeredNormal:
+        """Return p_T(z2 | z1, d): the latent state that comes `steps` after `latent`, from 1 to `max_jump`.
 
-    def smooth(self, later: Tensor, beliefs_now: Tensor, beliefs_later: Tensor, steps: Tensor | int) -> LayeredNormal:
+        With `summary_width`, it also needs the `beliefs` that `latent` came from.
+        """
+        seen = [self.summarise(_given(beliefs))] if self.skip else []
+        return self.transition(_joined(latent, self._code(steps, latent), *seen))
+
+    def smooth(self, later: Tensor, beliefs_now: Tensor, beliefs_later: Tensor, steps: Steps) -> LayeredNormal:
         """Return q_S(z1 | z2, b1, b2, d): the present latent state, given the one that comes `steps` later."""
-        return self.smoother(self._with_jump(torch.cat([later, beliefs_now, beliefs_later], -1), steps))
+        no_gap = later.new_zeros(later.shape[-1] + self.max_jump if self.can_aim else 0)
+        return self._smooth(later, beliefs_now, beliefs_later, steps, no_gap)
 
-    def emit(self, latent: Tensor) -> Normal:
-        """Return p_D(e | z): the vector [..., E] that is observed in a latent state."""
-        return gaussian(self.decoder(cast_for(self.decoder, latent)), self.decoder_log_spread)
+    def emit(self, latent: Tensor, steps: Steps = 1, beliefs: Tensor | None = None) -> Normal:
+        """Return p_D(e | z): the vector [..., E] of a latent state. It takes the `steps` and `beliefs` of its jump."""
+        skipped = self.skip(_given(beliefs)[..., self.config.width :], self._code(steps, latent)) if self.skip else 0
+        return gaussian(self.decoder(cast_for(self.decoder, latent)) + skipped, self.decoder_log_spread)
 
     def predict(self, beliefs: Tensor, sample: bool = False) -> Tensor:
-        """Jump straight to each of the next sentences: along the means, or by one sample."""
+        """Jump straight to each of the next sentences: along the means, or by one sample of the latent states."""
         choose = LayeredNormal.rsample if sample else attrgetter("centre")
-        now = repeat(choose(self.believe(beliefs)), "... z -> ... j z", j=self.max_jump)
-        return self.emit(choose(self.jump(now, torch.arange(1, self.max_jump + 1, device=now.device)))).mean
+        beliefs = beliefs[..., None, :]
+        steps = torch.arange(1, self.max_jump + 1, device=beliefs.device)
+        return self.emit(choose(self.jump(choose(self.believe(beliefs)), steps, beliefs)), steps, beliefs).mean
 
     def rollout(self, beliefs: Tensor, steps: int, generator: torch.Generator | None = None) -> Tensor:
-        """Sample one future for each belief, a sentence at a time, without leaving the latent space."""
-        latent, _ = self.believe(beliefs).draw(generator)
+        """Sample one future for each belief without leaving the latent space, by direct jumps wherever they reach."""
+        start, _ = self.believe(beliefs).draw(generator)
         path = []
-        for _ in range(steps):
-            latent, _ = self.jump(latent, 1).draw(generator)
-            path.append(self.emit(latent).mean)
+        for step in range(steps):
+            latent, _ = self.jump(start, step % self.max_jump + 1, beliefs).draw(generator)
+            path.append(draw_normal(self.emit(latent, min(step + 1, self.max_jump), beliefs), generator))
+            if len(path) % self.max_jump == 0:
+                start = latent
         return torch.stack(path, -2)
 
+    def forecast(self, belief: Tensor, state: Any, steps: int, samples: int, generator: torch.Generator) -> Tensor:
+        return self._walk(belief, state, steps, samples, lambda beliefs, _: self.rollout(beliefs, 1, generator))
+
+    def aim(
+        self,
+        belief: Tensor,
+        state: Any,
+        target: Tensor,
+        steps: int,
+        samples: int | None = None,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        if not self.can_aim:
+            return super().aim(belief, state, target, steps)
+        target_belief = self.observe(target[None, None])[0]
+
+        def stretch(beliefs: Tensor, done: int) -> Tensor:
+            ahead = torch.arange(1, min(1 if samples else self.max_jump, steps - done) + 1, device=beliefs.device)
+            before = (steps + 1 - done - ahead).clamp(max=self.max_jump)
+            latent = self.smooth_gap(beliefs[:, None], ahead, target_belief, before)
+            chosen = latent.draw(generator)[0] if samples else latent.centre
+            vectors = self._emit_in_gap(chosen, beliefs[:, None], ahead, target_belief, before)
+            return draw_normal(vectors, generator) if samples else vectors.mean
+
+        return self._walk(belief, state, steps, samples or 1, stretch)
+
+    def smooth_gap(self, beliefs: Tensor, ahead: Steps, target_beliefs: Tensor, before: Steps) -> LayeredNormal:
+        """Return the latent state of an unread sentence, so far `ahead` of the story and so far `before` a target.
+
+        `target_beliefs` have read that sentence alone, so nothing here has seen the gap.
+        """
+        expected = self.jump(self.believe(beliefs).centre, ahead, beliefs).centre
+        gap = _joined(expected, self._code(ahead, expected))
+        return self._smooth(self.believe(target_beliefs).centre, beliefs, target_beliefs, before, gap)
+
     def match(self, predictions: Tensor, vectors: Tensor) -> Tensor:
-        # The variational loss sets the predictions' scale, so the contrastive one gets a scale of its own.
+        # The other terms set the predictions' scale and shape, so the contrastive one gets a metric of its own.
+        if self.metric is not None:
+            predictions = predictions + float32_product(predictions, self.metric)
         return super().match(predictions, vectors) * self.log_sharpness.float().exp()
 
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        config = self.config
         beliefs = unpad(self.observe(vectors)[0], lengths)
         vectors = unpad(vectors, lengths)
         now, then = time_pairs(lengths, self.max_jump)
-        count = max(1, round(self.config.pairs_per_sentence * len(vectors)))
+        count = max(1, round(config.pairs_per_sentence * len(vectors)))
         drawn = torch.randint(len(now), (count,), device=now.device)
         now = now[drawn]
         then = then[drawn]
         terms = self._variational_terms(beliefs[now], beliefs[then], vectors[then], then - now)
-        losses = {
-            name: self.config.variational_weight * term.mean() / self.vector_width for name, term in terms.items()
-        }
-        if self.config.contrastive_weight:
-            # Next sentences matter most, so all of them are added to the drawn pairs.
-            now, then = (torch.cat(both) for both in zip(time_pairs(lengths, 1), (now, then), strict=True))
-            predictions = self.emit(self.jump(self.believe(beliefs).centre[now], then - now).centre).mean
-            losses["contrastive"] = self.config.contrastive_weight * self.contrastive_loss(
-                predictions, vectors, now, then
-            )
+        losses = {name: config.variational_weight * term.mean() / self.vector_width for name, term in terms.items()}
+        # Next sentences matter most, so all of them are added to the drawn pairs.
+        now, then = (torch.cat(both) for both in zip(time_pairs(lengths, 1), (now, then), strict=True))
+        if config.contrastive_weight or config.forecast_weight:
+            latent = self.jump(self.believe(beliefs).centre[now], then - now, beliefs[now]).centre
+            losses |= self._prediction_terms(self.emit(latent, then - now, beliefs[now]).mean, vectors, now, then)
+        if self.can_aim:
+            gap_terms = self._gap_terms(beliefs, vectors, lengths, now, then, count)
+            losses |= {f"gap_{name}": config.gap_weight * term for name, term in gap_terms.items()}
         return losses
 
     def measure(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
@@ -131,15 +187,78 @@ class TDVAE(Planner):
         return variational_terms(
             vector=vector,
             later=later,
-            decoder=self.emit(later),
+            decoder=self.emit(later, steps, b_now),
             smoother=smoother,
             belief_now=self.believe(b_now).layers_at(now),
             belief_later=belief_later,
-            transition=self.jump(now, steps).layers_at(later),
+            transition=self.jump(now, steps, b_now).layers_at(later),
         )
 
-    def _with_jump(self, inputs: Tensor, steps: Tensor | int) -> Tensor:
+    def _prediction_terms(self, expected: Tensor, vectors: Tensor, now: Tensor, then: Tensor) -> dict[str, Tensor]:
+        terms = {}
+        if weight := self.config.contrastive_weight:
+            terms["contrastive"] = weight * self.contrastive_loss(expected, vectors, now, then)
+        if weight := self.config.forecast_weight:
+            terms["forecast"] = weight * (expected - vectors[then]).square().mean()
+        return terms
+
+    def _gap_terms(
+        self, beliefs: Tensor, vectors: Tensor, lengths: Tensor, now: Tensor, hidden: Tensor, count: int
+    ) -> dict[str, Tensor]:
+        """Guess the `hidden` sentences of some time pairs from the story up to `now`, and from a later sentence."""
+        room = lengths.cumsum(0).repeat_interleave(lengths)[hidden] - hidden - 1
+        if not len(pairs := room.nonzero()[:, 0]):
+            return {}
+        pairs = pairs[torch.randint(len(pairs), (2 * count,), device=pairs.device)]
+        now = now[pairs]
+        hidden = hidden[pairs]
+        before = 1 + (torch.rand(len(pairs), device=pairs.device) * room[pairs].clamp(max=self.max_jump)).long()
+        places = beliefs[now], hidden - now, self.observe(vectors[hidden + before, None])[0][:, 0], before
+        latent = self.smooth_gap(*places)
+        with torch.no_grad():
+            true_latent = self.believe(beliefs[hidden]).rsample()
+        terms = self._prediction_terms(self._emit_in_gap(latent.centre, *places).mean, vectors, now, hidden)
+        return terms | {
+            "latent": -self.config.variational_weight * latent.log_prob(true_latent).mean() / self.vector_width
+        }
+
+    def _smooth(self, later: Tensor, b_now: Tensor, b_later: Tensor, steps: Steps, gap: Tensor) -> LayeredNormal:
+        return self.smoother(
+            _joined(later, self.summarise(b_now), self.summarise(b_later), self._code(steps, later), gap)
+        )
+
+    def _emit_in_gap(self, latent: Tensor, beliefs: Tensor, ahead: Steps, target: Tensor, before: Steps) -> Normal:
+        assert self.gap_skip is not None
+        first = self.config.width
+        sources = _joined(target[..., first : first + self.vector_width], beliefs[..., first:])
+        skipped = self.gap_skip(sources, _joined(self._code(ahead, latent), self._code(before, latent)))
+        return gaussian(self.emit(latent, ahead, beliefs).mean + skipped, self.decoder_log_spread)
+
+    def _walk(
+        self, belief: Tensor, state: Any, steps: int, count: int, more: Callable[[Tensor, int], Tensor]
+    ) -> Tensor:
+        """Build paths [count, steps, E]. Each stretch is read before `more` is drawn, so that a path hangs together."""
+        path = more(belief.expand(count, -1), 0)
+        stretch = path
+        while path.shape[1] < steps:
+            beliefs, state = self.observe(stretch, state)
+            stretch = more(beliefs[:, -1], path.shape[1])
+            path = torch.cat([path, stretch], 1)
+        return path
+
+    def _code(self, steps: Steps, like: Tensor) -> Tensor:
         if isinstance(steps, int) and not 1 <= steps <= self.max_jump:
             raise ValueError(f"a jump should be from 1 to {self.max_jump} steps, not {steps}")
-        code = torch.eye(self.max_jump, dtype=inputs.dtype, device=inputs.device)[steps - 1]
-        return torch.cat([inputs, code.expand(*inputs.shape[:-1], -1)], -1)
+        return cast_for(self, torch.eye(self.max_jump, device=like.device))[steps - 1]
+
+
+def _joined(*parts: Tensor) -> Tensor:
+    """Concatenate along the last dimension, and broadcast the others."""
+    shape = torch.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return torch.cat([part.expand(*shape, -1) for part in parts], -1)
+
+
+def _given(beliefs: Tensor | None) -> Tensor:
+    if beliefs is None:
+        raise TypeError("this TD-VAE's transition and decoder also see the earlier belief, so pass `beliefs`")
+    return beliefs

@@ -1,11 +1,10 @@
 """The story task: the encoder learns which sentences are neighbours, and the planner what comes next."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 
 import torch
-from more_itertools import split_into
 from torch import Tensor
 
 from tdvae_stories.lm.precision import inference
@@ -14,6 +13,7 @@ from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.retrieval import RETRIEVALS, neighbour_retrieval, next_retrieval
 from tdvae_stories.training.shards import Blocks, Feature, Tensors
 from tdvae_stories.training.tasks.base import Task
+from tdvae_stories.training.tasks.states import states_feature, states_of
 
 
 class StoryTask(Task):
@@ -48,7 +48,7 @@ class StoryTask(Task):
         encoder = self.model.encoder
         raw = None
         if "encoder" in self.config.trained_parts:
-            raw = encoder.forward_batch(batch.sentences, _states_of(batch.features or [])).to(self.model.device)
+            raw = encoder.forward_batch(batch.sentences, states_of(batch.features or [])).to(self.model.device)
             if encoder.training:
                 encoder.standardise.update(raw)
             # Detached, or the planner would teach the encoder to make every sentence easy to predict.
@@ -63,30 +63,20 @@ class StoryTask(Task):
         parts = self.config.trained_parts
         if not self.config.data.cache_features or ("backbone" in parts and self.model.reads_tuned_states):
             return None
-        states = Feature("states", self.model.states_fingerprint(), self._states)
+        states = states_feature(self.model)
         if "encoder" in parts:
             return states if self.model.encoder.has_frozen_states else None
         return Feature("vectors", self.model.vectors_fingerprint(), lambda blocks: self._vectors(blocks, states))
-
-    def _states(self, blocks: Blocks) -> Iterator[Tensors]:
-        with inference(self.model):
-            states = self.model.encoder.frozen_states(list(chain.from_iterable(blocks)))
-        for rows in split_into(states, map(len, blocks)):
-            yield {"states": torch.cat(rows).half(), "lengths": torch.tensor(list(map(len, rows)))}
 
     def _vectors(self, blocks: Blocks, states: Feature) -> list[Tensors]:
         """Encode the blocks, from the frozen states if an earlier stage left those on disk."""
         encoder = self.model.encoder
         sentences = list(chain.from_iterable(blocks))
         with inference(self.model):
-            if stored := _states_of(states.stored(Path(self.config.data.cache_dir), blocks)):
+            if stored := states_of(states.stored(Path(self.config.data.cache_dir), blocks)):
                 vectors = encoder.standardise(
                     encoder.forward_batch(sentences, [rows.to(self.model.device) for rows in stored])
                 )
             else:
                 vectors = self.model.embed(sentences)
         return [{"vectors": rows} for rows in vectors.half().split(list(map(len, blocks)))]
-
-
-def _states_of(blocks: Sequence[Tensors]) -> list[Tensor]:
-    return [rows for block in blocks for rows in block["states"].split(block["lengths"].tolist())]
