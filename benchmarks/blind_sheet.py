@@ -16,7 +16,7 @@ from tdvae_stories.evaluation import draw_stories
 from tdvae_stories.evaluation.generation import GIVEN, context_of, write_all
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.systems import ModelSystem, standard_systems
-from tdvae_stories.generation.search import Gap
+from tdvae_stories.generation.gap import Gap
 from tdvae_stories.generation.terms import copied_shares
 from tdvae_stories.report.progress import track
 from tdvae_stories.study import export_study

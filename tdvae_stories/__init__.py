@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tdvae_stories.generation.writers.base import Writer, WriterRequest
+    from tdvae_stories.generation.writers.server import ServerWriter
     from tdvae_stories.story_model import StoryModel
     from tdvae_stories.text import read_stories, split_sentences
     from tdvae_stories.training.config import load_config
@@ -17,11 +18,11 @@ if TYPE_CHECKING:
     from tdvae_stories.training.tasks.base import Task
 
 __all__ = [
-    "CriticModule", "StoryDataModule", "StoryModel", "StoryModule", "Task", "Writer", "WriterRequest", "load_config",
-    "read_stories", "split_sentences",
+    "CriticModule", "ServerWriter", "StoryDataModule", "StoryModel", "StoryModule", "Task", "Writer", "WriterRequest",
+    "load_config", "read_stories", "split_sentences",
 ]  # fmt: skip
-_HOMES = ("text", "generation.writers.base", "story_model", "training.config", "training.tasks.base", "training.module",
-          "training.data", "training.critic.module")  # fmt: skip
+_HOMES = ("text", "generation.writers.base", "generation.writers.server", "story_model", "training.config",
+          "training.tasks.base", "training.module", "training.data", "training.critic.module")  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,8 @@
 """`StoryModel`, which takes strings and gives strings."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -11,27 +12,33 @@ import torch
 from torch import Tensor
 
 from tdvae_stories.generation.candidates import checked_seed, draw_candidates, next_seed
-from tdvae_stories.generation.continuation import Choice, Continuation
+from tdvae_stories.generation.continuation import Choice, Continuation, Futures
+from tdvae_stories.generation.decoding import checked_vectors, decode
+from tdvae_stories.generation.gap import Gap
+from tdvae_stories.generation.outline import as_beats
 from tdvae_stories.generation.ranking import Ranker
-from tdvae_stories.generation.search import Beam, Gap, advance_together
-from tdvae_stories.generation.settings import WritingSettings, checked_count
-from tdvae_stories.generation.writers.base import FunctionWriter, Writer, WriterFunction, WriterRequest
-from tdvae_stories.generation.writers.local import LocalWriter
-from tdvae_stories.lm.outside_models import ModelSource, OutsideModels
+from tdvae_stories.generation.revision import revision_of
+from tdvae_stories.generation.search import Beam, advance_together
+from tdvae_stories.generation.settings import FUTURES, REWRITING, WritingSettings, checked_count
+from tdvae_stories.generation.writers.base import Writer, WriterRequest
+from tdvae_stories.generation.writers.choose import WriterSource, as_writer
+from tdvae_stories.lm.outside_models import OutsideModels
 from tdvae_stories.lm.precision import Precision, checked_finite, inference
-from tdvae_stories.lm.samplers import FastSampler
 from tdvae_stories.models.stack import Stack
+from tdvae_stories.report.progress import Meter, ProgressCallback
 from tdvae_stories.scoring import Report
-from tdvae_stories.scoring.analysis import Analysis
-from tdvae_stories.scoring.cache import CachedModel
+from tdvae_stories.scoring.analysis import READING_COST, Analysis
+from tdvae_stories.scoring.cache import CachedModel, PassageCache, VectorCache
 from tdvae_stories.scoring.checks import report_on
+from tdvae_stories.storage.disk_cache import DiskCache
 from tdvae_stories.storage.hub import Hub
 from tdvae_stories.text import Story, as_story
-from tdvae_stories.text.sentences import as_sentences
+from tdvae_stories.text.cursor import Cursor
+from tdvae_stories.text.sentences import as_sentences, story_from
 
 Text = str | Sequence[str] | Story | Path
 """Running text, sentences that are already split, a story from `read_stories`, or a file or folder of chapters."""
-WriterSource = Writer | ModelSource | WriterFunction | None
+_MOST_FUTURES = 100
 _MOST_SAMPLED_VECTORS = 1_000_000
 
 
@@ -73,28 +80,90 @@ class StoryModel(Stack):
     def encode(self, sentences: Text) -> Tensor:
         """Return the sentence vectors [S, E]."""
         with inference(self):
-            return self.embed(_sentences(sentences))
+            return self.embed(_story(sentences).sentences)
 
-    def plan(self, text: Text, steps: int = 5, samples: int | None = None, seed: int | None = None) -> Tensor:
-        """Return the vectors [steps, E] that are expected next, or so many sampled futures [samples, steps, E]."""
+    def plan(
+        self,
+        text: Text,
+        steps: int = 5,
+        samples: int | None = None,
+        seed: int | None = None,
+        *,
+        toward: Text | None = None,
+    ) -> Tensor:
+        """Return the vectors [steps, E] that are expected next, or so many sampled futures [samples, steps, E].
+
+        With `toward`, they are the vectors between the text and that sentence, which comes after them.
+        """
         steps = checked_count("steps", steps)
-        count = 1 if samples is None else checked_count("samples", samples, most=_MOST_SAMPLED_VECTORS // steps)
+        count = None if samples is None else checked_count("samples", samples, most=_MOST_SAMPLED_VECTORS // steps)
+        if toward is not None and not (target := _story(toward).sentences[:1]):
+            raise ValueError("toward is empty: give the sentence to aim at, or leave it out")
+        generator = None if samples is None else torch.Generator().manual_seed(checked_seed(seed))
         with inference(self):
-            beliefs, state = self.planner.observe(self.embed(as_story(text).sentences)[None])
-            if samples is None:
-                return checked_finite(self.planner.plan(beliefs[:, -1], state, steps)[0])
-            generator = torch.Generator().manual_seed(checked_seed(seed))
-            return checked_finite(self.planner.rollout(beliefs[:, -1].expand(count, -1), steps, generator))
+            beliefs, state = self.planner.observe(self._cached.embed(as_story(text).sentences)[None])
+            if toward is not None:
+                paths = self.planner.aim(beliefs[:, -1], state, self._cached.embed(target)[0], steps, count, generator)
+            elif generator is None:
+                paths = self.planner.plan(beliefs[:, -1], state, steps)
+            else:
+                paths = self.planner.forecast(beliefs[:, -1], state, steps, count or 1, generator)
+        return checked_finite(paths[0] if samples is None else paths)
 
-    def score(self, text: Text, *, critic: bool = True, threshold: float | None = None) -> Report:
-        """Find the sentences that do not fit, and say how coherent the whole is.
+    def decode(self, vectors: Any, context: Text | None = None, seed: int | None = 0) -> list[str]:
+        """Write `vectors` [N, E], or one vector, as sentences. With a `context`, they follow it and one another."""
+        if self.memory is None:
+            raise ValueError("decoding needs a model that was trained with memory.enabled=true")
+        rows = checked_vectors(vectors, self.encoder.vector_width).to(self.backbone.placement)
+        with inference(self):
+            story = None if context is None else _story(context).sentences
+            return decode(self, self._writer(None), rows, story, checked_seed(seed))
+
+    def futures(
+        self,
+        text: Text,
+        n: int = 3,
+        sentences: int = 3,
+        seed: int | None = 0,
+        *,
+        toward: Text | None = None,
+        writer: WriterSource = None,
+        **settings: Any,
+    ) -> Futures:
+        """Sample `n` plans, and write each out. A plan ranks any writer's text, and conditions this model's own."""
+        gap = _gap(text, sentences, toward)
+        seed = checked_seed(seed)
+        plans = self.plan(gap.before or text, sentences, checked_count("n", n, most=_MOST_FUTURES), seed, toward=toward)
+        usual = FUTURES | ({"mode": "both"} if self.memory and writer is None else {})
+        chosen = WritingSettings.of(**usual | {name: value for name, value in settings.items() if value is not None})
+        seeds = [next_seed(seed, number) for number in range(len(plans))]
+        return Futures(self.fill([replace(gap, plan=plan) for plan in plans], seeds, chosen, writer))
+
+    def score(
+        self,
+        text: Text,
+        *,
+        critic: bool = True,
+        threshold: float | None = None,
+        dismissed: Collection[str] = (),
+        progress: ProgressCallback | None = None,
+    ) -> Report:
+        """Find the sentences that do not fit, and say how coherent the whole is. Unchanged passages are not read again.
 
         Args:
             text: A string, a list of sentences, a `Story`, or the `Path` of a file or a folder of chapters.
-            critic: If false, or if the model has none, the score is the planner's own.
-            threshold: The least probability of a finding. By default, that which 2% of clean sentences reach.
+            critic: If false, the score is the planner's own, and the exact checks are left out too.
+            threshold: The least probability of a finding. By default, the model's own.
+            dismissed: The `id` of each finding to leave out.
+            progress: It is called with the work done and its total. An exception from it cancels.
         """
-        return report_on(Analysis(CachedModel(self), as_story(text)), critic, threshold)
+        story = as_story(text)
+        work = len(story.sentences) * (1 + READING_COST if critic and self.critic else 1)
+        return report_on(Analysis(self._cached, story, meter=Meter(progress, work)), critic, threshold, dismissed)
+
+    def cache_in(self, folder: str | Path) -> None:
+        """Also keep what `score` computes in this folder, for other runs. It holds at most 512 MB."""
+        self._passages.disk = DiskCache(Path(folder).expanduser())
 
     def rank(
         self,
@@ -111,7 +180,7 @@ class StoryModel(Stack):
         """
         if isinstance(candidates, str):
             raise TypeError("candidates should be a list of sentences, not one string")
-        gap = _gap(text, 1, after)
+        gap = _gap(text, 1, after).without_unfinished()
         sentences = as_sentences(candidates)
         with inference(self):
             ranker = Ranker(self, WritingSettings.of(preset, **settings).ranking, gap.after)
@@ -148,6 +217,7 @@ class StoryModel(Stack):
         *,
         after: Text | None = None,
         premise: str | None = None,
+        outline: str | Sequence[str] | None = None,
         flashback: bool = False,
         preset: str = "default",
         writer: WriterSource = None,
@@ -156,20 +226,21 @@ class StoryModel(Stack):
         """Write sentences that follow `text`. The same seed gives the same sentences.
 
         Args:
-            text: It may be empty if there is a premise or an `after`.
+            text: It may be empty if there is a premise, an outline or an `after`. It may end in mid-sentence.
             sentences: How many to add. Fewer come, with a warning, if the writer gives no whole sentence.
             beam: Paths kept at each step.
             candidates: Sentences sampled at each step, over all paths.
             seed: Any whole number.
             after: The text that follows, which the new sentences should lead into. Only its start is read.
             premise: What the story is about.
+            outline: What must happen, in order: a list of beats, or a text with one a line.
             flashback: Begin by going back to an earlier time.
             preset: default, planner or paper. It gives each setting that is not passed.
-            writer: Where candidates come from, if not from this model: a `Writer`, a causal model's name or folder, a
-                (model, tokenizer) pair, or a function from the sentences so far and a count to that many sentences.
+            writer: Where candidates come from, if not from this model: a `Writer`, a server's address, a causal model's
+                name or folder, a (model, tokenizer) pair, or a function from the story and a count to sentences.
             settings: The fields of `Sampling`, `Ranking` and `Search`, such as temperature, likelihood and mode.
         """
-        gap = _gap(text, sentences, after, premise, flashback)
+        gap = _gap(text, sentences, after, premise, outline, flashback)
         chosen = WritingSettings.of(preset, beam=beam, candidates=candidates, **settings)
         return self.fill([gap], [seed], chosen, writer)[0]
 
@@ -201,22 +272,23 @@ class StoryModel(Stack):
         *,
         after: Text | None = None,
         premise: str | None = None,
+        outline: str | Sequence[str] | None = None,
         flashback: bool = False,
         preset: str = "default",
         writer: WriterSource = None,
         **settings: Any,
     ) -> Iterator[Choice]:
-        """Do as `generate` does, and yield each sentence as soon as it is final."""
-        gap = _gap(text, sentences, after, premise, flashback)
+        """Do as `generate` does, and yield each sentence as soon as it is final. To cancel, stop asking for more."""
+        gap = _gap(text, sentences, after, premise, outline, flashback)
         chosen = WritingSettings.of(preset, beam=beam, candidates=candidates, **settings)
         (paths,), source = self._start([gap], [seed], chosen, writer)
 
         def choices() -> Iterator[Choice]:
             given = 0
-            for step in range(1, gap.length + 1):
+            while not paths.is_done:
                 with inference(self):  # entered for each step, so that it does not leak into the caller's loop
                     advance_together([paths], source)
-                final = paths.best if step == gap.length else paths.agreed
+                final = paths.result(paths.is_done).choices
                 yield from final[given:]
                 given = len(final)
 
@@ -224,33 +296,41 @@ class StoryModel(Stack):
 
     def rewrite(
         self,
-        text: Text | Analysis,
+        text: Text,
         index: int,
         n: int = 3,
         seed: int | None = None,
         *,
+        keep_meaning: bool = True,
         preset: str = "default",
         writer: WriterSource = None,
         **settings: Any,
     ) -> list[str]:
-        """Offer up to `n` other sentences for the place of the one at `index`, the best first."""
-        analysis = text if isinstance(text, Analysis) else Analysis(CachedModel(self), as_story(text))
-        story = analysis.story.sentences
+        """Offer up to `n` other sentences for the place of the one at `index`, the best first.
+
+        They say what it says, without its likeliest fault. Without `keep_meaning`, they are any that fit the place.
+        """
+        story = as_story(text)
+        count = len(story.sentences)
         n = checked_count("n", n, most=1000)
-        if not isinstance(index, Integral) or not -len(story) <= index < len(story):
-            raise ValueError(f"index should be from 0 to {len(story) - 1}, one for each sentence, not {index!r}")
-        if len(story) == 1:
+        if not isinstance(index, Integral) or not -count <= index < count:
+            raise ValueError(f"index should be from 0 to {count - 1}, one for each sentence, not {index!r}")
+        if count == 1:
             raise ValueError("the text has one sentence, so there is nothing for a new one to fit")
         search = WritingSettings.of(preset, **settings).search
         if not search.reranks:
             raise ValueError(f"rewriting ranks its candidates, so mode should be rerank or both, not {search.mode}")
-        chosen = WritingSettings.of(preset, **settings | {"candidates": max(search.candidates, 3 * n)})
-        place = int(index) % len(story)
-        (result,) = self.fill(
-            [Gap(story[:place], 1, story[place + 1 :])], [seed], chosen, writer, analysis.cached.embed
-        )
+        usual = REWRITING if keep_meaning and preset == "default" else {}
+        chosen = WritingSettings.of(preset, **usual | settings | {"candidates": max(search.candidates, 3 * n)})
+        place = int(index) % count
+        with inference(self):
+            analysis = Analysis(self._cached, story)
+            revision = revision_of(analysis, place) if keep_meaning else None
+            embed = VectorCache(self.embed, dict(zip(story.sentences, analysis.vectors, strict=True)))
+        gap = Gap(story.sentences[:place], 1, story.sentences[place + 1 :], revision=revision)
+        (result,) = self.fill([gap], [seed], chosen, writer, embed)
         ranked = [candidate.text for choice in result.choices for candidate in (choice, *choice.alternatives)]
-        return [sentence for sentence in ranked if sentence != story[place]][:n]
+        return [sentence for sentence in ranked if sentence != story.sentences[place]][:n]
 
     def fill(
         self,
@@ -258,14 +338,14 @@ class StoryModel(Stack):
         seeds: Sequence[int | None],
         settings: WritingSettings,
         writer: WriterSource = None,
-        embed: Callable[[Sequence[str]], Tensor] | None = None,
+        embed: VectorCache | None = None,
     ) -> list[Continuation]:
-        """Run the search that all the writing methods share, on gaps of one length. It is internal."""
+        """Run the search that all the writing methods share. It is internal."""
         beams, source = self._start(gaps, seeds, settings, writer, embed)
         with inference(self):
-            for _ in range(gaps[0].length if gaps else 0):
+            while not all(beam.is_done for beam in beams):
                 advance_together(beams, source)
-        return [Continuation(gap.before, beam.best, gap.after) for gap, beam in zip(gaps, beams, strict=True)]
+        return [beam.result() for beam in beams]
 
     def _start(
         self,
@@ -273,7 +353,7 @@ class StoryModel(Stack):
         seeds: Sequence[int | None],
         settings: WritingSettings,
         writer: WriterSource,
-        embed: Callable[[Sequence[str]], Tensor] | None = None,
+        vectors: VectorCache | None = None,
     ) -> tuple[list[Beam], Writer]:
         mode = settings.search.mode
         if settings.search.conditions and self.memory is None:
@@ -283,41 +363,49 @@ class StoryModel(Stack):
         jobs = list(zip(gaps, map(checked_seed, seeds), strict=True))
         with inference(self):
             source = self._writer(writer)  # first, so that it is packed before the backbone's weights are read
+            embed = vectors or self._cached.embed
             return [
                 Beam(gap, settings, Ranker(self, settings.ranking, gap.after, embed), seed) for gap, seed in jobs
             ], source
 
     def _writer(self, source: WriterSource) -> Writer:
-        """Make a writer of what the user named. An outside model runs on this one's device, in its precision."""
-        backbone = self.backbone
-        if source is None:
-            return LocalWriter(FastSampler(backbone.packed_lm), backbone.tokenizer, backbone.config.hints, self.memory)
-        if isinstance(source, Writer):
-            return source
-        if isinstance(source, str | Path | tuple):
-            return LocalWriter(
-                *self._outside_models.sampler(source, self.device, backbone.config.precision, backbone.hub)
-            )
-        if isinstance(source, torch.nn.Module | type) or not callable(source):
-            raise TypeError("writer should be a Writer object, a model's name, a (model, tokenizer) pair or a function")
-        return FunctionWriter(source)
+        return as_writer(source, self, self._outside_models)
 
     @cached_property
     def _outside_models(self) -> OutsideModels:
         return OutsideModels()
 
+    @cached_property
+    def _passages(self) -> PassageCache:
+        return PassageCache()
+
+    @property
+    def _cached(self) -> CachedModel:
+        return CachedModel(self, self._passages)
+
 
 def _gap(
-    text: Text, length: int, after: Text | None = None, premise: str | None = None, flashback: bool = False
+    text: Text,
+    length: int,
+    after: Text | None = None,
+    premise: str | None = None,
+    outline: str | Sequence[str] | None = None,
+    flashback: bool = False,
 ) -> Gap:
     if not isinstance(premise, str | None):
         raise TypeError(f"the premise should be a string, not {type(premise).__name__}")
-    following = _sentences([] if after is None else after)
-    idea = _sentences(premise or "")
-    before = _sentences(text) if following or idea else as_story(text).sentences
-    return Gap(before, checked_count("sentences", length), following, idea, bool(flashback))
+    following = _story([] if after is None else after)
+    idea = as_sentences(premise or "")
+    beats = as_beats(outline)
+    before = _story(text) if following.sentences or idea or beats else as_story(text)
+    is_running_text = isinstance(text, str | Path) or (isinstance(text, Story) and bool(text.paragraph_starts))
+    cursor = Cursor(before, following, is_running_text)
+    return Gap.at(cursor, checked_count("sentences", length), premise=idea, outline=beats, flashback=bool(flashback))
 
 
-def _sentences(text: Text) -> list[str]:
+def _story(text: Text) -> Story:
     """Split a text that may be empty."""
-    return as_story(text).sentences if isinstance(text, Story | Path) else as_sentences(text)
+    if isinstance(text, str):
+        return story_from(text)
+    is_empty = not (isinstance(text, Path) or (text.sentences if isinstance(text, Story) else len(text)))
+    return Story([]) if is_empty else as_story(text)

@@ -23,7 +23,8 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def _seeded():
+def _seeded(monkeypatch, tmp_path_factory):
+    monkeypatch.setattr("tdvae_stories.cli.score.user_cache_path", lambda _: tmp_path_factory.mktemp("cache"))
     torch.manual_seed(0)
 
 

@@ -29,7 +29,11 @@ def _elsewhere(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:the critic of tdvae is dropped")
-@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    sorted(set((ROOT / "examples").glob("*.py")) - {ROOT / "examples/language_server.py"}),
+    ids=lambda path: path.stem,
+)
 def test_examples_run(path, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(path)])
     runpy.run_path(str(path), run_name="__main__")

@@ -92,7 +92,7 @@ def test_spans_lead_back_to_the_text_as_it_was_passed(model, pieces):
     text = "".join(sentence.replace('"W', "“W").replace("old", "*old*") + space for sentence, space in pieces)
     report = model.score(text, threshold=0)
     assert [split_sentences(text[start:end]) for start, end in report.spans] == [[line] for line, _ in pieces]
-    assert all(finding.span == report.spans[finding.index] for finding in report.findings)
+    assert all(it.span == report.spans[it.index] for it in report.findings)
 
 
 def test_sampled_futures_are_seeded_and_differ(model, build):

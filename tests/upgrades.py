@@ -9,6 +9,8 @@ STEPS = [
     (r"\*command\.split\(\), text\]", '*command.split(), "--text", text]'),
     # The search no longer has the settings `critic` and `cohesion`.
     (r'"(critic|cohesion)": \d+, |--(critic|cohesion) 1 |:critic=0', ""),
+    # A continuation's `text` has the space that it needs in the draft.
+    (r'result\.text == " "\.join\(result\.sentences\)', 'result.text.split() == " ".join(result.sentences).split()'),
 ]
 
 

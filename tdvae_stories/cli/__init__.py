@@ -7,7 +7,18 @@ from collections.abc import Callable
 
 import typer
 
-from tdvae_stories.cli import benchmark, calibrate, flashback, flashback_benchmark, generate, score, study, train
+from tdvae_stories.cli import (
+    benchmark,
+    calibrate,
+    flashback,
+    flashback_benchmark,
+    generate,
+    plan,
+    planning_benchmark,
+    score,
+    study,
+    train,
+)
 from tdvae_stories.cli.groups import with_groups
 from tdvae_stories.report.terminal import plain
 
@@ -24,7 +35,9 @@ def _commands(help: str, *commands: Callable[..., None]) -> typer.Typer:
 app = _commands(
     "Continue stories, find the sentences that do not fit, write flashbacks, and train the models behind them.",
     generate.generate,
+    plan.plan,
     score.score,
+    score.dismiss,
     flashback.flashback,
     flashback.order,
     flashback.storylines,
@@ -38,6 +51,7 @@ app = _commands(
 _benchmarks = _commands(
     "Measure models against baselines.",
     benchmark.coherence,
+    planning_benchmark.planning,
     benchmark.generation,
     benchmark.memory,
     benchmark.senteval,
@@ -49,7 +63,7 @@ _benchmarks = _commands(
 )
 app.add_typer(_benchmarks, name="benchmark")
 app.add_typer(_commands("Run a blinded study with people.", study.export, study.analyse), name="study")
-_EXTRAS = {"lemminflect": "critic", "nltk": "metrics", "sklearn": "metrics", "statsmodels": "metrics"}
+_EXTRAS = {"openai": "server", "nltk": "metrics", "sklearn": "metrics", "statsmodels": "metrics"}
 
 
 def main() -> None:

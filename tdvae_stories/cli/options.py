@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -67,6 +68,34 @@ class ModelOptions:
         from tdvae_stories.story_model import StoryModel
 
         return StoryModel.from_pretrained(self.model, **self.loading).to(self.device)
+
+
+@dataclass
+class WriterOptions:
+    writer: Annotated[
+        str | None,
+        Option(help="Another writer: a causal model, a server such as http://localhost:8080/v1, or module:Class."),
+    ] = None
+    writer_model: Annotated[str | None, Option(help="The model's name on that server, if it has several.")] = None
+    api_key_variable: Annotated[str | None, Option(help="The environment variable that holds that server's key.")] = (
+        None
+    )
+
+    def load(self) -> Any:
+        from tdvae_stories.generation.writers.base import Writer
+        from tdvae_stories.generation.writers.choose import is_server
+        from tdvae_stories.generation.writers.server import ServerWriter
+        from tdvae_stories.models.kinds import class_of
+
+        if self.api_key_variable and not os.environ.get(self.api_key_variable):
+            raise ValueError("--api-key-variable takes the name of an environment variable, and that one is not set")
+        if is_server(self.writer):
+            return ServerWriter(str(self.writer), self.writer_model, os.environ.get(self.api_key_variable or ""))
+        if self.writer_model or self.api_key_variable:
+            raise ValueError("--writer-model and --api-key-variable need a server's address as --writer")
+        if self.writer and re.fullmatch(r"[\w.]{2,}:\w+", self.writer):
+            return class_of("--writer", self.writer, {}, Writer)()
+        return self.writer
 
 
 @dataclass

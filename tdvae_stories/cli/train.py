@@ -43,7 +43,7 @@ class RunOptions:
         if self.json and metrics is not None:  # only the first rank has them
             print_json({"model": str(model), "metrics": metrics})
         elif metrics:
-            print(*(f"{name:24}{value:.4f}" for name, value in metrics.items()), f"Saved {model}", sep="\n")
+            print(*(f"{name:29} {value:.4f}" for name, value in metrics.items()), f"Saved {model}", sep="\n")
 
 
 def train(run: RunOptions) -> None:

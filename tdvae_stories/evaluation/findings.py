@@ -37,7 +37,7 @@ def planted_cases(stories: Sequence[Story], kinds: Sequence[str], seed: int) -> 
     if not kinds:
         yield from (Case(story, [], {}) for story in stories)
         return
-    from tdvae_stories.training.critic.faults import Planter  # it needs the `critic` extra
+    from tdvae_stories.training.critic.faults import Planter
     from tdvae_stories.training.critic.grammar import parse_story
 
     if unknown := set(kinds) - {*MAIN_KINDS, "order", "contradiction"}:

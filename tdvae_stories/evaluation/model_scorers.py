@@ -11,7 +11,7 @@ from tdvae_stories.generation.settings import WritingSettings
 from tdvae_stories.lm.precision import inference
 from tdvae_stories.scoring import RULES_VERSION, Report
 from tdvae_stories.scoring.analysis import Analysis
-from tdvae_stories.scoring.cache import CachedModel
+from tdvae_stories.scoring.cache import CachedModel, VectorCache
 from tdvae_stories.scoring.checks import report_on
 from tdvae_stories.scoring.evidence import cosine_distances
 from tdvae_stories.story_model import StoryModel
@@ -62,7 +62,7 @@ class ModelRow(PlannerRow):
     """A scorer for a whole `StoryModel`: its `score`, with its critic if it has one, and its planner's ranking."""
 
     def __init__(self, model: StoryModel) -> None:
-        super().__init__(CachedModel(model), link=None)
+        super().__init__(CachedModel(model, vectors=VectorCache(model.embed)), link=None)
         self.fingerprint = f"{model.fingerprint()} {self.fingerprint}"
 
     def score(self, sentences: list[str] | Story) -> Report:

@@ -72,7 +72,7 @@ def standard_scorers(
         loaded = StoryModel.from_pretrained(
             source, precision=precision, trust_planner_code=trust_planner_code, base_model=base
         ).to(device)
-        return CachedModel(loaded, embed=vectors.setdefault(loaded.vectors_fingerprint(), VectorCache(loaded.embed)))
+        return CachedModel(loaded, vectors=vectors.setdefault(loaded.vectors_fingerprint(), VectorCache(loaded.embed)))
 
     builders: dict[str, Callable[[], Any]] = {
         "tdvae": lambda: PlannerRow(load(model)),

@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 
 from tdvae_stories.evaluation.generation import System
 from tdvae_stories.evaluation.language_model import LanguageModel
-from tdvae_stories.generation.search import Gap
+from tdvae_stories.generation.gap import Gap
 from tdvae_stories.generation.settings import WritingSettings
 from tdvae_stories.lm.architectures import window_size
 from tdvae_stories.lm.inference_copy import inference_copy

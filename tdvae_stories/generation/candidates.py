@@ -26,13 +26,19 @@ def next_seed(seed: int, *place: int) -> int:
 
 
 def draw_candidates(
-    writer: Writer, requests: Sequence[WriterRequest], at_least: int = 1, relaxes: bool = False
+    writer: Writer,
+    requests: Sequence[WriterRequest],
+    at_least: int = 1,
+    relaxes: bool = False,
+    rejected: list[str] | None = None,
 ) -> list[list[str]]:
     """Return up to `count` sentences for each request. One that has fewer than `at_least` is tried a few more times.
 
     If it `relaxes`, the last tries sample plainly, since penalties and a low temperature can rule out every ending.
+    The texts that gave no sentence are added to `rejected`.
     """
-    found = _attempt(writer, requests)
+    rejected = [] if rejected is None else rejected
+    found = _attempt(writer, requests, rejected)
     for attempt in range(_RETRIES):
         if not (short := [pair for pair in zip(requests, found, strict=True) if len(pair[1]) < at_least]):
             break
@@ -42,23 +48,29 @@ def draw_candidates(
         ]
         if relaxes and attempt >= _RETRIES // 2:
             again = [replace(request, sampling=replace(request.sampling, **PLAIN_SAMPLING)) for request in again]
-        for (_, sentences), more in zip(short, _attempt(writer, again), strict=True):
+        for (_, sentences), more in zip(short, _attempt(writer, again, rejected), strict=True):
             sentences += more
     return [sentences[: request.count] for request, sentences in zip(requests, found, strict=True)]
 
 
-def _attempt(writer: Writer, requests: Sequence[WriterRequest]) -> list[list[str]]:
-    found = []
+def _attempt(writer: Writer, requests: Sequence[WriterRequest], rejected: list[str]) -> list[list[str]]:
+    found: list[list[str]] = []
     for request, texts in zip(requests, writer.write_many(requests), strict=True):
-        if isinstance(texts, str):
-            raise TypeError("the writer should return a list of sentences, not one string")
-        if writer.is_filtered:
-            # A start in lower case goes on with the last sentence, unless the story is written that way.
-            allows_lower_case = bool(request.story) and request.story[-1].islower()
-            whole: Iterable[str] = filter(None, map(first_sentence, texts))
-            if not request.story:
-                whole = (sentence[0].upper() + sentence[1:] for sentence in whole)
-            found.append([sentence for sentence in whole if allows_lower_case or not sentence[0].islower()])
-        else:
-            found.append([sentence for text in texts for sentence in split_sentences(text)[:1]])
+        if isinstance(texts, str) or not (isinstance(texts, Iterable) and all(isinstance(it, str) for it in texts)):
+            raise TypeError(f"the writer should return a list of strings, not {texts!r:.60}")
+        sentences = [_usable(text, request, writer.is_filtered) for text in texts]
+        rejected += [text for text, sentence in zip(texts, sentences, strict=True) if not sentence]
+        found.append(list(filter(None, sentences)))
     return found
+
+
+def _usable(text: str, request: WriterRequest, is_filtered: bool) -> str | None:
+    if not is_filtered:
+        return next(iter(split_sentences(text)), None)
+    if not (sentence := first_sentence(text)) or not sentence.startswith(request.first_words):
+        return None
+    if not request.story:
+        return sentence if request.first_words else sentence[0].upper() + sentence[1:]
+    # A start in lower case goes on with the last sentence, unless the story is written that way.
+    is_run_on = sentence[0].islower() and not (request.first_words or request.story[-1].islower())
+    return None if is_run_on else sentence

@@ -3,8 +3,8 @@
 import re
 
 from tdvae_stories.text import split_sentences
+from tdvae_stories.text.cursor import ENDING
 
-_ENDING = re.compile(r"(?:[.!?。！？][\"')\]»」]*|[-—–][\"'])$")
 _MAY_HAVE_ENDED = re.compile(r"[.!?…。！？\n]|[-—–][\"”]")
 _MAY_GET_A_SPEECH_TAG = re.compile(r"[!?][\"']$")
 _WORDS_IN_A_SPEECH_TAG = 3
@@ -33,14 +33,14 @@ def is_settled(raw: str) -> bool:
 def first_sentence(raw: str) -> str | None:
     """Return the first sentence, or None if it is unfinished or is not story."""
     sentences = split_sentences(raw.lstrip().partition("\n")[0])
-    if sentences and _ENDING.search(sentences[0]) and is_story(sentences[0]):
+    if sentences and ENDING.search(sentences[0]) and is_story(sentences[0]):
         return sentences[0]
     return None
 
 
 def closed(sentence: str) -> str:
     """Add a full stop if the sentence has no ending. A model would otherwise go on with it, and start no new one."""
-    return sentence if _ENDING.search(sentence) else sentence.rstrip(",;: ") + "."
+    return sentence if ENDING.search(sentence) else sentence.rstrip(",;: ") + "."
 
 
 def is_story(sentence: str) -> bool:

@@ -1,12 +1,13 @@
 """Score candidates for a place in a story: by how they follow what is before, and how what is after follows them."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from tdvae_stories.generation.settings import Ranking
-from tdvae_stories.generation.terms import RECENT, Candidates, StorySoFar, weighted_terms
+from tdvae_stories.generation.terms import RECENT, Candidates, Goal, StorySoFar, weighted_terms
 from tdvae_stories.lm.precision import checked_finite
 from tdvae_stories.models.stack import Stack
 
@@ -30,7 +31,7 @@ class Ranker:
         after: Sequence[str] = (),
         embed: Callable[[Sequence[str]], Tensor] | None = None,
     ) -> None:
-        self._model = model
+        self.model = model
         self._settings = settings
         self.embed = embed or model.embed
         self._after = list(after[:_SENTENCES_AFTER])
@@ -38,13 +39,13 @@ class Ranker:
 
     def read(self, sentences: list[str]) -> StorySoFar:
         """Have the planner read a story. With no sentence it expects the average one, which favours no candidate."""
-        planner = self._model.planner
+        planner = self.model.planner
         vectors = self.embed(sentences)
         blank = StorySoFar([], vectors[:0], None, None, vectors.new_zeros(1, planner.max_jump, planner.vector_width))
         return self.extend(blank, sentences, vectors) if sentences else blank
 
     def extend(self, story: StorySoFar, sentences: list[str], vectors: Tensor) -> StorySoFar:
-        planner = self._model.planner
+        planner = self.model.planner
         beliefs, state = planner.observe(vectors[None], story.state)
         predictions = planner.predict(beliefs[0, -planner.max_jump :])
         if story.sentences:
@@ -52,12 +53,18 @@ class Ranker:
         recent = torch.cat([story.recent, vectors])[-RECENT:]
         return StorySoFar(story.sentences + sentences, recent, beliefs[:, -1], state, predictions)
 
-    def scores(self, story: StorySoFar, texts: list[str], vectors: Tensor, to_go: int = 0) -> list[float]:
-        """Score `texts`, given their `vectors` [N, E]. `to_go` more sentences will come between them and `after`."""
+    def scores(
+        self, story: StorySoFar, texts: list[str], vectors: Tensor, to_go: int = 0, **wishes: Any
+    ) -> list[float]:
+        """Score `texts`, given their `vectors` [N, E]. `to_go` and the `wishes` are fields of `Candidates`."""
         if not texts:
             return []
+        wishes["ahead"] = wishes.get("ahead") or self.goal_after(to_go)
         candidates = Candidates(
-            self._model, self._settings, story, texts, vectors.float(), self._after, self._after_vectors, to_go
+            self.model, self._settings, story, texts, vectors.float(), self._after, self._after_vectors, to_go, **wishes
         )
         terms = [weight * term(candidates) for weight, term in weighted_terms(candidates) if weight]
         return checked_finite(torch.stack(terms).sum(0)).tolist()
+
+    def goal_after(self, to_go: int) -> Goal | None:
+        return Goal(self._after[0], self._after_vectors[0], to_go + 1) if self._after else None

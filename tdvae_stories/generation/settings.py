@@ -12,16 +12,21 @@ from tdvae_stories.storage.settings import Settings
 class Ranking(Settings):
     """How candidate sentences are scored. The defaults were chosen by blind reading of held-out stories."""
 
-    score: Literal["fit", "cosine"] = "fit"
-    """fit is the planner's logit and the terms below. cosine is the paper's score, which takes none of them."""
+    score: Literal["fit", "cosine", "similarity"] = "fit"
+    """fit is the planner's logit and the terms below. cosine is the paper's score, which takes none of them.
+    similarity is a control: fit, with the plain likeness to the next beat or to `after` in the planner's place."""
     look_ahead: bool = False
     """Also compare a sentence with the jumpy predictions that were made at the points before it."""
     likelihood: Weight = 0.2
-    """The weight of the language model's log-probability of the sentence. 0 is off."""
+    """The weight of the language model's log-probability of the sentence, as if all were equally long. 0 is off."""
     variety: Weight = 25.0
     """The weight of not using the words of the last few sentences again. 0 is off."""
     link: Weight = 0.5
     """The weight of the language model's log-probability of the text after a gap. 0 is off."""
+    length: Weight = 4.0
+    """The weight of keeping to the draft's own length of sentence. 0 is off."""
+    beat: Weight = 30.0
+    """The weight of telling a beat that is due, or of keeping the meaning of a sentence that is rewritten."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,22 @@ class Search(Settings):
 PLAIN_SAMPLING: dict[str, Any] = {"temperature": 1.0, "no_repeat": 0, "guidance": 0.0, "presence_penalty": 0.0}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "planner": {"likelihood": 0, "variety": 0},
-    "paper": {"beam": 10, "candidates": 100, "score": "cosine", "likelihood": 0, "variety": 0, **PLAIN_SAMPLING},
+    "planner": {"likelihood": 0, "variety": 0, "length": 0},
+    "paper": {
+        "beam": 10,
+        "candidates": 100,
+        "score": "cosine",
+        "likelihood": 0,
+        "variety": 0,
+        "length": 0,
+        **PLAIN_SAMPLING,
+    },
 }
 """What each preset changes in the defaults."""
+FUTURES: dict[str, Any] = {"plan_strength": 0.4}
+"""What `futures` changes. At full strength, a sampled vector calls for words that have nothing to do with the story."""
+REWRITING: dict[str, Any] = {"likelihood": 1.0, "variety": 0}
+"""What `rewrite` changes. Its candidates differ in a word or two, which the language model is the best judge of."""
 
 
 class WritingSettings(NamedTuple):

@@ -1,5 +1,6 @@
 """The terms that a candidate's score is a weighted sum of. Each maps `Candidates` to one number for each."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from more_itertools import chunked
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from tdvae_stories.generation.outline import TOLD, telling
 from tdvae_stories.generation.settings import Ranking
 from tdvae_stories.lm.precision import float32_product
 from tdvae_stories.lm.reading import read_branches, reading_window
@@ -25,7 +27,14 @@ RECENT = 75
 _PARAPHRASE_COSINE = 0.8
 _PARAPHRASE_PENALTY = 40.0
 _COPY_PENALTY = 20.0
+_USUAL_WORDS = 12
+_MOST_WORDS = 28
+_FOR_A_MEAN = 20  # sentences
 _JUST_SAID = 4  # sentences
+_USUAL_TOKENS = 16  # in a sentence
+_SIMILARITY = 10.0  # makes cosines as varied as a planner's logits
+_PLAN_WEIGHT = 30.0
+_EARLY_PENALTY = 20.0
 _CONTEXT_TOKENS = 96
 _LINKED_TOKENS = 30  # of the text after a gap
 _BRANCHES_AT_ONCE = 24
@@ -50,6 +59,16 @@ class StorySoFar:
         return self.predictions.flip(0).diagonal().T
 
 
+@dataclass(frozen=True)
+class Goal:
+    """Something that is to be told, and when."""
+
+    text: str
+    vector: Tensor
+    wait: int
+    """The number of sentences before it, from the candidate's place. At 0 the candidate should tell it."""
+
+
 @dataclass
 class Candidates:
     """Some sentences for one place, with all that a term may want to know."""
@@ -64,10 +83,18 @@ class Candidates:
     after_vectors: Tensor
     to_go: int
     """The number of sentences that will still come between the candidate and `after`."""
+    due: Goal | None = None
+    """The beat that the candidate should tell, or the sentence that it should say again."""
+    ahead: Goal | None = None
+    """The beat or the sentence that it should lead towards."""
+    planned: Tensor | None = None
+    """The vector [E] that a sampled plan has for this place."""
+    words: float | None = None
+    """The number of words that it should have."""
 
     @cached_property
     def log_probs(self) -> Tensor:
-        """The language model's log-probabilities [N, 2] of each candidate, and of the words that follow it."""
+        """The mean log-probability of each candidate's tokens, and the total of the words after it: [N, 2]."""
         backbone = self.model.backbone
         third = reading_window(backbone) // 3
         room = min(third, _CONTEXT_TOKENS)
@@ -80,7 +107,8 @@ class Candidates:
         for some in chunked(sentence_tokens(backbone, self.texts), _BRANCHES_AT_ONCE):
             branches = [clip(tokens, third) + linked for tokens in some]
             for reading in read_branches(backbone, context, branches, skip=len(context))[1:]:
-                sums += [part.sum() for part in reading.log_probs.tensor_split([len(reading.tokens) - len(linked)])]
+                own, link = reading.log_probs.tensor_split([len(reading.tokens) - len(linked)])
+                sums += [own.mean(), link.sum()]
         return torch.stack(sums).view(-1, 2)
 
 
@@ -90,17 +118,74 @@ Term = Callable[[Candidates], Tensor]
 def weighted_terms(candidates: Candidates) -> list[tuple[float, Term]]:
     """List the terms with their weights. One whose weight is 0 is not computed."""
     settings = candidates.settings
-    terms: list[tuple[float, Term]] = [(1, expectedness), (1 if candidates.after else 0, lead_in)]
+    aims = candidates.ahead is not None and candidates.model.planner.can_aim and settings.score == "fit"
+    terms: list[tuple[float, Term]] = [(1, aimed)] if aims else [(1, expectedness), (bool(candidates.after), lead_in)]
     if settings.score == "cosine":
         return terms
+    if settings.score == "similarity":
+        terms = [(_SIMILARITY, similarity)]
     return [
         *terms,
         (-_PARAPHRASE_PENALTY, paraphrase),
         (-_COPY_PENALTY, copied_phrases),
         (-settings.variety, stale_words),
-        (settings.likelihood, lambda batch: batch.log_probs[:, 0]),
+        (-settings.length, wrong_length),
+        (settings.likelihood * _USUAL_TOKENS, lambda batch: batch.log_probs[:, 0]),
         (settings.link if candidates.after and not candidates.to_go else 0, lambda batch: batch.log_probs[:, 1]),
+        (settings.beat if candidates.due else 0, tells_what_is_due),
+        (-_EARLY_PENALTY if candidates.after and settings.variety else 0, tells_what_follows),
+        (0 if candidates.planned is None else _PLAN_WEIGHT, follows_plan),
     ]
+
+
+def aimed(candidates: Candidates) -> Tensor:
+    """Score each candidate by the planner's logit that it is the first step of the path to what lies ahead."""
+    assert candidates.ahead is not None
+    return candidates.model.planner.match(
+        first_step(candidates.model, candidates.story, candidates.ahead), candidates.vectors
+    )[0]
+
+
+def first_step(model: Stack, story: StorySoFar, goal: Goal) -> Tensor:
+    """Return the first vector [1, E] of the path from a story to a goal."""
+    planner = model.planner
+    belief, state = (story.belief, story.state) if story.sentences else planner.observe(0 * goal.vector[None, None])
+    return planner.aim(belief.view(1, -1), state, goal.vector, min(goal.wait, planner.max_jump))[:, 0].float()
+
+
+def similarity(candidates: Candidates) -> Tensor:
+    goal = candidates.due or candidates.ahead
+    return _cosines(candidates.vectors, goal.vector[None].float())[:, 0] if goal else 0 * candidates.vectors[:, 0]
+
+
+def follows_plan(candidates: Candidates) -> Tensor:
+    assert candidates.planned is not None
+    return _cosines(candidates.vectors, candidates.planned[None].float())[:, 0]
+
+
+def tells_what_is_due(candidates: Candidates) -> Tensor:
+    assert candidates.due is not None
+    return telling(candidates.due.text, candidates.due.vector, candidates.texts, candidates.vectors)
+
+
+def tells_what_follows(candidates: Candidates) -> Tensor:
+    """Measure how far each candidate goes towards saying what the text after the gap will say."""
+    return (
+        telling(candidates.after[0], candidates.after_vectors[0], candidates.texts, candidates.vectors) - TOLD / 2
+    ).relu()
+
+
+def wrong_length(candidates: Candidates) -> Tensor:
+    wanted = candidates.words or usual_words(candidates.story.sentences or candidates.after)
+    return candidates.vectors.new_tensor(
+        [abs(math.log(max(1, len(words(text))) / wanted)) for text in candidates.texts]
+    )
+
+
+def usual_words(story: Sequence[str]) -> float:
+    """Return the mean number of words in the story's latest sentences. A short story is taken to be nearly usual."""
+    counts = [len(words(sentence)) for sentence in story[-_FOR_A_MEAN:]]
+    return min(_MOST_WORDS, (sum(counts) + _USUAL_WORDS) / (len(counts) + 1))
 
 
 def expectedness(candidates: Candidates) -> Tensor:
@@ -153,6 +238,7 @@ def copied_phrases(candidates: Candidates) -> Tensor:
 def stale_words(candidates: Candidates) -> Tensor:
     """Measure the share of each candidate's words that were just said, or that it has already used."""
     said = set(words(" ".join(candidates.story.sentences[-_JUST_SAID:])))
+    said -= set(words(candidates.due.text if candidates.due else ""))
     return candidates.vectors.new_tensor(
         [1 - len(set(used) - said) / max(1, len(used)) for used in map(words, candidates.texts)]
     )

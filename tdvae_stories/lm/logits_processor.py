@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -28,6 +28,7 @@ class LogitsProcessor:
         prompt: The tokens that the samples follow.
         token_text: Gives a token's text as the tokenizer stores it.
         word_bias: What a memory adds to the logits [V] of the tokens that a sample does not have yet.
+        wanted: Words in lower case that the samples are meant to use, and may use once at no cost.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class LogitsProcessor:
         prompt: Tokens,
         token_text: Callable[[int], str | None],
         word_bias: Tensor | None = None,
+        wanted: Collection[str] = (),
     ) -> None:
         self._word_bias = word_bias
         self.sampling = sampling
@@ -49,6 +51,7 @@ class LogitsProcessor:
             return piece[1:] if piece[:1] in "Ġ▁" and piece[1:2].isalnum() else ""
 
         self._word = word
+        self._wanted = wanted
 
     def __call__(self, logits: Tensor, samples: Sequence[Tokens], unguided: Tensor | None = None) -> Tensor:
         """Score the token after each sample, from its `logits` [N, V] and the `unguided` ones without the story."""
@@ -80,7 +83,8 @@ class LogitsProcessor:
             yield from ((token, math.inf) for token in self._followers[latest] | self._followers_in(tokens)[latest])
         if penalty := self.sampling.presence_penalty:
             recent = (self._prompt[-_RECENT:] + sample)[-_RECENT:]
-            yield from ((token, penalty) for token in set(recent) if content_words(self._word(token)))
+            spared = {token for token in recent if self._word(token).lower() in self._wanted} - set(sample)
+            yield from ((token, penalty) for token in set(recent) - spared if content_words(self._word(token)))
             would_repeat_a_pair = {token for before, token in pairwise(recent) if before == recent[-1]}
             yield from ((token, penalty / 2) for token in would_repeat_a_pair)
 

@@ -1,9 +1,9 @@
 """What the language model makes of a story's tokens when it reads them in context: their losses, and its states."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import torch
 from torch import Tensor
@@ -12,10 +12,12 @@ from tdvae_stories.lm.architectures import final_norm, layer_states, output_laye
 from tdvae_stories.lm.attention import mix
 from tdvae_stories.lm.backbone import Backbone
 from tdvae_stories.lm.ragged import Tokens
-from tdvae_stories.report.progress import track
+from tdvae_stories.text.passages import passages
 
 _WINDOW = 768
 _OVERLAP = 1 / 6  # of a window, read again as the context of the next
+_ANCHORED_OVERLAP = 1 / 10
+_REACH = 1 / 3
 _LOGITS_AT_ONCE = 128  # rows
 _PACKED_LOGITS_AT_ONCE = 32  # a packed layer is no faster with more, which leave holes in the heap over a long text
 
@@ -53,14 +55,36 @@ def reading_window(backbone: Backbone) -> int:
     return min(_WINDOW, backbone.room)
 
 
-def read_in_windows(
-    backbone: Backbone, tokens: Tokens, observer: Observer | None = None, progress: bool = False
-) -> Iterator[Reading]:
-    """Yield readings that follow each other and cover `tokens`, in linear time."""
+class Window(NamedTuple):
+    """Tokens to read in one pass. The first `skip` are only context, and belong to the window before."""
+
+    tokens: Tokens
+    skip: int
+
+
+def fixed_windows(backbone: Backbone, tokens: Tokens, skip: int = 0) -> list[Window]:
+    """Cover `tokens[skip:]` with windows that start at equal distances."""
     size = reading_window(backbone)
     overlap = int(size * _OVERLAP)
-    for first in track(range(0, max(1, len(tokens) - overlap), size - overlap), "Reading passages", progress):
-        yield read_branches(backbone, tokens[first : first + size], [], observer, skip=overlap if first else 0)[0]
+    firsts = range(0, max(1, len(tokens) - overlap), size - overlap)
+    return [Window(tokens[first : first + size], overlap if first else skip) for first in firsts]
+
+
+def anchored_windows(backbone: Backbone, sentences: Sequence[str], tokens: Sequence[Tokens]) -> list[Window]:
+    """Cover the sentences' `tokens` with windows that an edit elsewhere in the text does not move."""
+    size = reading_window(backbone)
+    overlap = int(size * _ANCHORED_OVERLAP)
+    windows = []
+    context: Tokens = []
+    for passage in passages(sentences, list(map(len, tokens)), int(size * _REACH), size - overlap):
+        text = [*context, *chain.from_iterable(tokens[passage])]
+        windows += fixed_windows(backbone, text, len(context))
+        context = text[len(text) - min(overlap, len(text)) :]
+    return windows
+
+
+def read_window(backbone: Backbone, window: Window, observer: Observer | None = None) -> Reading:
+    return read_branches(backbone, window.tokens, [], observer, window.skip)[0]
 
 
 @torch.no_grad()

@@ -57,6 +57,8 @@ class ScoringConfig(Settings):
     calibration: Calibration = field(default_factory=lambda: Calibration(0.514, -3.84, 0.236, 1.561))
     """The calibration of findings without a critic. Until `calibrate` fits it, it is that of `tdvae-small`."""
     critic_misfit: CriticMisfit = field(default_factory=CriticMisfit)
+    exact_checks: bool = True
+    """Also look through the whole text for passages that repeat, and for names that drift."""
 
 
 @dataclass

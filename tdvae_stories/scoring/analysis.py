@@ -1,6 +1,6 @@
 """One analysis of a story, which the checks, the report and the suggestions all read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -12,11 +12,15 @@ from tdvae_stories.lm.reading import Reading
 from tdvae_stories.models.critic.cues import echoes
 from tdvae_stories.models.critic.head import KINDS, Critic, Predictions, Verdict, fault_odds
 from tdvae_stories.models.stack import Stack
+from tdvae_stories.report.progress import Meter
 from tdvae_stories.scoring.cache import CachedModel
-from tdvae_stories.scoring.critic_inputs import planner_features, sentence_tokens
+from tdvae_stories.scoring.critic_inputs import planner_features, sentence_tokens, windows_for
 from tdvae_stories.scoring.evidence import Evidence, weigh_evidence
+from tdvae_stories.scoring.reasons import Reasons
 from tdvae_stories.text import Story
 
+READING_COST = 3
+"""How many times as long reading a sentence in context takes as encoding it."""
 _BEING_NEW = ("tense", "viewpoint", "intruder", "order", "incoherent")  # what a new scene may rightly look like
 _EXCUSED = 12.0  # off a kind's logit
 _BLAND = 8.0  # people's stories stay under this; a cautious sampler's are twice as far below the model's entropy
@@ -31,6 +35,7 @@ class Analysis:
     story: Story
     hides_planner: bool = False
     """Whether to keep the planner's evidence from the critic, to measure its worth."""
+    meter: Meter = field(default_factory=lambda: Meter(None, 0))
 
     @property
     def model(self) -> Stack:
@@ -38,7 +43,7 @@ class Analysis:
 
     @cached_property
     def vectors(self) -> Tensor:
-        return self.cached.embed(self.story.sentences)
+        return self.cached.embed(self.story.sentences, self.meter.add)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -59,12 +64,21 @@ class Analysis:
         return sentence_tokens(self.model.backbone, self.story.sentences)
 
     @cached_property
+    def reasons(self) -> Reasons:
+        return Reasons(self.story.sentences, self.model.backbone.tokenizer)
+
+    @cached_property
     def lengths(self) -> Tensor:
         return torch.tensor(list(map(len, self.tokens)), device=self.model.device)
 
     @cached_property
     def reading(self) -> Reading:
-        return self.cached.read(self.critic, self.tokens)
+        parts = []
+        share = READING_COST * len(self.tokens) / sum(map(len, self.tokens))
+        for window in windows_for(self.critic, self.model.backbone, self.story.sentences, self.tokens):
+            parts.append(self.cached.read(self.critic, window))
+            self.meter.add(share * len(parts[-1].tokens))
+        return Reading.joined(parts)
 
     @cached_property
     def losses(self) -> Tensor:

@@ -1,6 +1,7 @@
 """What the critic is given: a story's tokens, and the planner's evidence and vectors as features."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -8,7 +9,9 @@ from torch.nn.functional import normalize, pad
 
 from tdvae_stories.lm.backbone import Backbone
 from tdvae_stories.lm.ragged import Tokens
+from tdvae_stories.lm.reading import Window, anchored_windows, fixed_windows
 from tdvae_stories.lm.tokens import clip, tokenise
+from tdvae_stories.models.critic.head import Critic
 from tdvae_stories.scoring.evidence import Evidence
 
 _LONGEST_SENTENCE = 160  # tokens
@@ -17,6 +20,13 @@ _NEIGHBOURS = 24  # sentences, on each side
 
 def sentence_tokens(backbone: Backbone, sentences: Sequence[str]) -> list[Tokens]:
     return [clip(tokens, _LONGEST_SENTENCE) for tokens in tokenise(backbone.tokenizer, sentences)]
+
+
+def windows_for(critic: Critic, backbone: Backbone, sentences: Sequence[str], tokens: Sequence[Tokens]) -> list[Window]:
+    """Cut a story into windows by the rule that the critic was trained with."""
+    if critic.config.windows == "anchored":
+        return anchored_windows(backbone, sentences, tokens)
+    return fixed_windows(backbone, list(chain.from_iterable(tokens)))
 
 
 def planner_features(evidence: Evidence, vectors: Tensor, is_hidden: bool = False) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """Findings: the sentences that are likely enough to be faulty that their author should look at them."""
 
+import hashlib
 from dataclasses import dataclass, field
 from numbers import Real
 
@@ -23,6 +24,16 @@ class Finding:
     probability: float
     """The probability that the sentence is faulty, in a draft where one sentence in twenty is."""
     reason: str
+    related: tuple[int, int] | None = field(default=None, compare=False)
+    """The span of the other place: the passage that is repeated, or the name as it is usually spelt."""
+    length: int = 1
+    """The number of sentences that it covers, which is more than one only for a repeated passage."""
+    id: str = field(default="", compare=False)
+    """What to dismiss it by. It stays the same for as long as the sentence does."""
+
+
+def finding_id(sentence: str) -> str:
+    return hashlib.sha256(sentence.encode()).hexdigest()[:8]
 
 
 def check_threshold(threshold: float | None) -> None:

@@ -41,18 +41,22 @@ class Reasons:
         self._sentences = sentences
         self._tokenizer = tokenizer
 
-    def about_word(self, kind: str, tokens: Tokens, suspicion: list[float]) -> str:
-        """Name the word that is likeliest to be wrong. `suspicion` has a score for each of the sentence's `tokens`."""
+    def suspect(self, kind: str, tokens: Tokens, suspicion: list[float]) -> str:
+        """Find the word that is likeliest to be wrong. `suspicion` has a score for each of the sentence's `tokens`."""
         text = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
         for place in np.argsort(suspicion)[::-1].tolist():
             end = len(self._tokenizer.decode(tokens[: place + 1], clean_up_tokenization_spaces=False))
             if found := [
                 match[0] for match in re.finditer(r"\w+(?:'\w+)*", text) if match.start() < end <= match.end()
             ]:
-                word = found[0].removesuffix("'s") if kind == "name" else found[0]
-                is_lone = kind == "name" and self._word_counts[word] == 1
-                return _ABOUT_A_WORD[kind].format(word) + (" It appears nowhere else." if is_lone else "")
-        return _IN_GENERAL["incoherent"]
+                return found[0].removesuffix("'s") if kind == "name" else found[0]
+        return ""
+
+    def about_word(self, kind: str, word: str) -> str:
+        if not word:
+            return _IN_GENERAL["incoherent"]
+        is_lone = kind == "name" and self._word_counts[word] == 1
+        return _ABOUT_A_WORD[kind].format(word) + (" It appears nowhere else." if is_lone else "")
 
     def about_sentence(self, kind: str, index: int) -> str:
         if kind in _ABOUT_AN_EARLIER_SENTENCE and index:
@@ -65,6 +69,15 @@ class Reasons:
     @cached_property
     def _word_counts(self) -> Counter[str]:
         return Counter(re.findall(r"\w+", " ".join(self._sentences)))
+
+
+def about_repeat(first_sentence: str, sentences: int) -> str:
+    subject = "This sentence repeats" if sentences == 1 else f"These {sentences} sentences repeat"
+    return f'{subject} an earlier passage: "{textwrap.shorten(first_sentence, 80, placeholder="...")}"'
+
+
+def about_drift(spelling: str, usual: str, count: int) -> str:
+    return f'"{spelling}" may be a slip for "{usual}", which the text has {count} times.'
 
 
 def about_misfit(misfit: float, percentiles: Sequence[float] | None) -> str:

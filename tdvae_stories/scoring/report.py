@@ -1,6 +1,9 @@
 """What `score` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from tdvae_stories.report.page import score_fragment, whole_page
 from tdvae_stories.scoring.findings import Finding
@@ -23,10 +26,18 @@ class Report:
     """Each sentence's start and end in `text`."""
     chapters: list[tuple[str, int]] = field(default_factory=list, compare=False, repr=False)
     """Each chapter's title, and the index of its first sentence."""
+    scene_starts: list[int] = field(default_factory=list, compare=False, repr=False)
+    headings: list[int] = field(default_factory=list, compare=False, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the report as plain values, as `--json` prints it."""
+        names = ("sentences", "misfit", "coherence", "spans", "chapters", "text")
+        values = {"findings": list(map(asdict, self.findings))} | {name: getattr(self, name) for name in names}
+        return to_jsonable_python(values)
 
     def to_html(self) -> str:
         """Return a self-contained HTML page."""
         return whole_page("How the sentences fit", self._repr_html_())
 
     def _repr_html_(self) -> str:
-        return score_fragment(self.sentences, self.misfit, self.paragraph_starts, self.findings, self.chapters)
+        return score_fragment(self)

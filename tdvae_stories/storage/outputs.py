@@ -64,6 +64,7 @@ JOURNAL = Output("a benchmark journal", rb'\Z|\n\{"format_version": \d+, "key": 
 CHECKPOINT = Output("a checkpoint", rb"PK.{28}[^/]*/data\.pkl")
 RUN_RECORD = Output("a run's record", rb'\{\s*"format_version": \d+,\s*"data": ')
 RUN_SETTINGS = Output("a run's settings", rb"(?:backbone|model):\n.*\nformat_version: \d")
+DISMISSALS = Output("a list of dismissed findings", rb'\{\s*"format_version": \d+,\s*"dismissed": ')
 STORYLINES = Output("a file of storylines")  # users edit them
 STUDY = Output("a study")  # its answers cannot be read without its own key
 NAMED_BY_HASH = Output("a file that is named by a hash", rb"")

@@ -49,10 +49,21 @@ def _open_to_any_language_model(model: Content) -> Content:
     """
     weights = {"faults": 0.25, "incoherence": 0.25, "planner": 0.375, "disorder": 1.0, "planner_excess": 0.5}
     weights |= {"surprise": 0.375, "long_surprise": 0.1}
-    model = model | {"scoring": model["scoring"] | {"critic_misfit": weights}, "provenance": {"split_seed": 0}}
+    model = model | {
+        "scoring": model["scoring"] | {"critic_misfit": weights, "exact_checks": False},
+        "provenance": {"split_seed": 0},
+    }
+    model = _keep_fixed_windows(model)
     if gpt2 := model.pop("gpt2", None):
         model["language_model"] = {"config": gpt2["config"], "special_tokens": {"eos_token": gpt2["end_token"]}}
     return model
+
+
+def _keep_fixed_windows(settings: Content) -> Content:
+    """Record that a critic of version 2 reads windows that start at equal distances."""
+    critic = settings.get("critic")
+    has_critic = isinstance(critic, dict) and critic.get("enabled")
+    return settings | {"critic": settings["critic"] | {"windows": "fixed"}} if has_critic else settings
 
 
 def _keep_starting_point(settings: Content) -> Content:
@@ -65,10 +76,13 @@ def _keep_starting_point(settings: Content) -> Content:
 
 
 def _count_batches_over_devices(settings: Content) -> Content:
-    """Keep the length of a stored run's epochs. In version 2, `batches_per_epoch` counted those of each device."""
+    """Keep a stored run's windows and epochs. In version 2, `batches_per_epoch` counted those of each device."""
+    if "format_version" not in settings:  # someone wrote it by hand
+        return settings
+    settings = _keep_fixed_windows(settings)
     training = settings.get("training")
     trainer = settings.get("trainer") or {}
-    if not ("format_version" in settings and isinstance(training, dict) and training.get("batches_per_epoch")):
+    if not (isinstance(training, dict) and training.get("batches_per_epoch")):
         return settings
     devices = trainer.get("devices", 1)
     devices = len(devices) if isinstance(devices, list) else max(1, devices) if isinstance(devices, int) else 1
@@ -110,3 +124,4 @@ RUN_RECORD = Format()
 STORYLINE = Format()
 JOURNAL = Format()
 STUDY_KEY = Format()
+DISMISSALS = Format()

@@ -7,6 +7,15 @@ from more_itertools import sliding_window
 
 Item = TypeVar("Item")
 
+# Each person's pronouns: subject, object, before a noun, standing alone, and reflexive.
+PRONOUNS = {
+    "I": ("i", "me", "my", "mine", "myself"),
+    "he": ("he", "him", "his", "his", "himself"),
+    "she": ("she", "her", "her", "hers", "herself"),
+    "we": ("we", "us", "our", "ours", "ourselves"),
+    "they": ("they", "them", "their", "theirs", "themselves"),
+}
+PERSONAL_WORDS = frozenset(["narrator", "it", "its", *(form for forms in PRONOUNS.values() for form in forms)])
 _WORD = re.compile(r"\w+(?:'\w+)*")
 
 

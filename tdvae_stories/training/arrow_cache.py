@@ -58,4 +58,4 @@ class MappedRows:
 
     def column(self, name: str) -> np.ndarray:
         chunks = (self._reader.get_batch(index)[name] for index in range(self._reader.num_record_batches))
-        return np.concatenate([chunk.to_numpy() for chunk in chunks])
+        return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks])

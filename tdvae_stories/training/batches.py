@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,7 @@ class Batch:
     """The seed of dropout, and of whatever else the loss draws."""
     features: list[Tensors] | None = None
     """What the task has cached about each block."""
+    corpus: Corpus | None = field(default=None, compare=False, repr=False)
 
     @property
     def sentences(self) -> list[str]:
@@ -67,7 +68,9 @@ class Source:
         this_pass, place = divmod(number, self.batches_in_a_pass)
         rows = self._order(this_pass)[place * self.batch_size :][: self.batch_size].tolist()
         rng = np.random.default_rng([*self.seed, 2, number])
-        batch = Batch(self.kind, [self.cut(self.corpus[row], rng) for row in rows], int(rng.integers(2**62)))
+        batch = Batch(
+            self.kind, [self.cut(self.corpus[row], rng) for row in rows], int(rng.integers(2**62)), corpus=self.corpus
+        )
         if self._shards:
             batch.features = [self._shards[row] for row in rows]
         elif self.feature:

@@ -3,7 +3,8 @@
 import hashlib
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,8 @@ class Block:
     """The hints for the language model: before the sentence at each key, the one at its value is shown."""
     keywords: dict[int, tuple[list[str], bool]] = field(default_factory=dict)
     """Likewise: the keywords to show, and whether they are those of that very sentence."""
+    row: int = field(default=0, compare=False)
+    """Its number in its corpus."""
 
 
 class Corpus:
@@ -60,7 +63,17 @@ class Corpus:
         self._splits = np.array(rebalanced(self._rows.column("split").tolist(), self.lengths.tolist()))
 
     def __getitem__(self, row: int) -> Block:
-        return Block(*(self._rows.cell(row, name).as_py() for name in ("sentences", "ends_story", "label", "premise")))
+        cells = (self._rows.cell(row, name).as_py() for name in ("sentences", "ends_story", "label", "premise"))
+        return replace(Block(*cells), row=row)
+
+    def story_rows(self, row: int) -> range:
+        """Return the rows of all the blocks of this row's story."""
+        story = int(np.searchsorted(self._story_ends, row))
+        return range(self._story_ends[story - 1] + 1 if story else 0, int(self._story_ends[story]) + 1)
+
+    @cached_property
+    def _story_ends(self) -> np.ndarray:
+        return np.append(np.flatnonzero(self._rows.column("ends_story")), len(self.lengths) - 1)
 
     def rows(self, split: str, share: float | None = None) -> np.ndarray:
         """Return the rows of a split, or a random `share` of them that is a prefix of any larger share."""

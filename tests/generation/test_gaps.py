@@ -7,7 +7,7 @@ import torch
 
 from tdvae_stories.generation.flashbacks import _FIRST_WORDS
 from tdvae_stories.generation.writers.base import WriterRequest
-from tdvae_stories.generation.writers.prompts import build_prompt
+from tdvae_stories.generation.writers.prompts import keyword_prompt, later_prompt, plain_prompt
 from tdvae_stories.lm.likelihood import token_log_probs
 from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.training.corpus import Block
@@ -44,7 +44,7 @@ def test_the_likelihood_is_gpt2s_log_probability_of_the_candidate(model):
     tokenizer = model.backbone.tokenizer
     before, candidate = tokenise(tokenizer, [" ".join(STORY[:2]), LINES[1]])
     (expected,) = token_log_probs(model.backbone.lm, [[tokenizer.eos_token_id, *before]], [candidate])
-    assert score(2) - score(0) == pytest.approx(2 * expected.sum().item(), abs=1e-2)
+    assert score(2) - score(0) == pytest.approx(2 * 16 * expected.mean().item(), abs=1e-2)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_an_empty_after_is_none_and_a_long_one_is_read_from_its_start(model):
 
 @pytest.mark.parametrize("index", [0, 3, -1])
 def test_a_rewrite_offers_other_sentences_the_best_first(index, model):
-    offered = model.rewrite(STORY, index, n=2, writer=lambda *_: [*LINES, STORY[index]])
+    offered = model.rewrite(STORY, index, n=2, keep_meaning=False, writer=lambda *_: [*LINES, STORY[index]])
     before, after = STORY[: index % 7], STORY[index % 7 + 1 :]
     scores = dict(zip(LINES, model.rank(before, LINES, after=after), strict=True))
     assert offered == sorted(LINES, key=scores.get, reverse=True)[:2]
@@ -94,10 +94,20 @@ def test_hints_are_shown_as_they_were_trained_and_only_to_a_writer_that_was(mode
     tokenizer = model.backbone.tokenizer
     tokens, scored = spell_window(tokenizer, Block(STORY, premise="A lost key", later={2: 6}), 999)
     request = WriterRequest(STORY[:5], 1, 0, premise=["A lost key."], after=STORY[6:], written=1)
-    prompt = build_prompt(tokenizer, request, 999, reads_hints=True)
+    prompt = later_prompt(tokenizer, request, 999).tokens
     assert tokens[: len(prompt)] == prompt and "[Later: By morning" in tokenizer.decode(prompt)
     assert tokenizer.decode(np.array(tokens)[scored]).strip() == " ".join(STORY[:6])
-    assert "[" not in tokenizer.decode(build_prompt(tokenizer, request, 999, reads_hints=False))
+    assert "[" not in tokenizer.decode(plain_prompt(tokenizer, request, 999).tokens)
+
+
+@pytest.mark.parametrize("is_due", [True, False])
+def test_keyword_hints_are_shown_as_they_were_trained(is_due, model):
+    tokenizer = model.backbone.tokenizer
+    tokens, scored = spell_window(tokenizer, Block(STORY, keywords={5: (["Ada", "not", "see", "key"], is_due)}), 999)
+    request = WriterRequest(STORY[:5], 1, 0, outline=["But Ada didn't see the key."], is_due=is_due)
+    prompt, said = keyword_prompt(tokenizer, request, 999)
+    assert tokens[: len(prompt)] == prompt and "[" not in tokenizer.decode(said)
+    assert tokenizer.decode(np.array(tokens)[scored]).strip() == " ".join(STORY)
 
 
 @pytest.mark.parametrize("to_go", [0, 2])

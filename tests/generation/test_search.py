@@ -80,9 +80,9 @@ def test_conditioning_changes_the_draws(model):
 
 def test_a_wide_beam_finds_the_path_with_the_best_sum(model):
     def total(path):
-        return sum(model.rank([*OPENING, *path[:step]], [path[step]])[0] for step in range(3))
+        return sum(model.rank([*OPENING, *path[:step]], [path[step]], length=0)[0] for step in range(3))
 
-    result = model.generate(OPENING, 3, beam=9, candidates=27, writer=lines)
+    result = model.generate(OPENING, 3, beam=9, candidates=27, writer=lines, length=0)
     best = max(product(LINES, repeat=3), key=total)
     assert result.sentences == list(best)
     assert sum(choice.score for choice in result.choices) == pytest.approx(total(best), abs=1e-3)

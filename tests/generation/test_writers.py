@@ -14,7 +14,7 @@ from tdvae_stories import Writer, WriterRequest
 from tdvae_stories.generation.filters import first_sentence
 from tdvae_stories.generation.settings import WritingSettings
 from tdvae_stories.generation.writers.local import LocalWriter
-from tdvae_stories.generation.writers.prompts import build_prompt
+from tdvae_stories.generation.writers.prompts import plain_prompt
 from tdvae_stories.lm.architectures import window_size
 from tdvae_stories.lm.samplers import FastSampler, GenerateSampler
 from tdvae_stories.lm.sampling import Sampling
@@ -61,7 +61,7 @@ def test_a_writer_that_is_set_to_return_a_dict_still_writes(model, gpt2):
 
 def test_with_nothing_before_it_a_writer_is_not_asked_to_continue_what_follows(model):
     request = WriterRequest([], 1, 0, after=["Nobody knew!"])
-    prompt = model.backbone.tokenizer.decode(build_prompt(model.backbone.tokenizer, request, 999, reads_hints=False))
+    prompt = model.backbone.tokenizer.decode(plain_prompt(model.backbone.tokenizer, request, 999).tokens)
     assert "Later in the story: Nobody knew!" in prompt and prompt.endswith("The story begins:")
 
 

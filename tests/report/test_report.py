@@ -22,10 +22,11 @@ REPORT = Report(
     ["One.", MARKUP, "x" * 300, "Four."], [MIDDLING, TERRIBLE, 3, 5], 0.0, [0, 2], FINDINGS, chapters=CHAPTERS
 )
 FACTS = """
-const page = this.contentDocument, texts = query => [...page.querySelectorAll(query)].map(node => node.textContent);
+const page = this.contentDocument;
+const texts = (query, root = page) => [...root.querySelectorAll(query)].map(node => node.textContent);
 const target = link => page.querySelector(link.getAttribute("href")).textContent;
 document.body.textContent = JSON.stringify({
-    paragraphs: [...page.querySelectorAll("div.story p")].map(p => [...p.children].map(node => node.textContent)),
+    paragraphs: [...page.querySelectorAll("div.story p")].map(p => texts(".fit", p)),
     worst: [...page.querySelectorAll("ol a")].map(target),
     reasons: texts(".why"),
     chapters: [...page.querySelectorAll("ul a")].map(link => [link.textContent, target(link)]),

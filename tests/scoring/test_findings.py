@@ -15,11 +15,11 @@ STORY = tiny.sentences(0, 14)
 
 
 def test_findings_come_likeliest_first_and_the_threshold_cuts_them(criticised):
-    everything = criticised.score(STORY, threshold=0).findings
+    everything = criticised.score(STORY[:7], threshold=0).findings
     chances = [finding.probability for finding in everything]
-    assert len(everything) == 14 and chances == sorted(chances, reverse=True)
+    assert len(everything) == 7 and chances == sorted(chances, reverse=True)
     assert {finding.kind for finding in everything} <= set(KINDS) and all(finding.reason for finding in everything)
-    assert criticised.score(STORY, threshold=chances[2]).findings == everything[:3]
+    assert criticised.score(STORY[:7], threshold=chances[2]).findings == everything[:3]
 
 
 @pytest.mark.parametrize("threshold", [-0.1, 2, math.nan, "0.5"])
@@ -29,10 +29,10 @@ def test_a_bad_threshold_is_named(threshold, model):
 
 
 def test_without_the_critic_the_score_is_the_planners_and_findings_have_one_kind(criticised):
-    own = criticised.score(STORY, critic=False, threshold=0)
-    assert own != criticised.score(STORY) and {finding.kind for finding in own.findings} == {"misfit"}
+    own = criticised.score(STORY[:7], critic=False, threshold=0)
+    assert own != criticised.score(STORY[:7]) and {finding.kind for finding in own.findings} == {"misfit"}
     criticised.critic = None
-    assert criticised.score(STORY, threshold=0) == own
+    assert criticised.score(STORY[:7], threshold=0) == own
 
 
 def test_a_heading_is_no_fault_nor_a_new_scene_for_being_new(criticised):
@@ -60,7 +60,7 @@ def test_a_reason_quotes_the_word_or_the_earlier_sentence(model):
     reasons, (tokens,) = Reasons(story, tokenizer), tokenise(tokenizer, story[2:3])
     suspicion = [tokenizer.decode([token]) == "Z" for token in tokens]
     assert (
-        reasons.about_word("name", tokens, suspicion)
+        reasons.about_word("name", reasons.suspect("name", tokens, suspicion))
         == '"Zebedee" may be the wrong name here. It appears nowhere else.'
     )
     assert reasons.about_sentence("repeat", 3).endswith('"Ada found the old lamp."')

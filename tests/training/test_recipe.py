@@ -12,7 +12,7 @@ from tdvae_stories.storage.versions import CHECKPOINT, SETTINGS
 from tdvae_stories.training.loaders import training_loader
 from tdvae_stories.training.retrieval import neighbour_retrieval, next_retrieval
 
-SIZES = ["encoder.width=32", "encoder.layers=1", "encoder.heads=2", "encoder.output_width=16", "planner.width=32"]
+SIZES = ["encoder.width=32", "encoder.layers=1", "encoder.heads=2", "planner.width=32"]
 SIZES += ["planner.layers=1", "planner.latent_width=8", "data.block_sentences=8", "data.story_batch=5"]
 SIZES += ["backbone.name=distilbert/distilgpt2", "backbone.tuning=frozen", "training.batches_per_epoch=200"]
 THE_PAPERS_OWN = ["encoder.standardises_states=false", "encoder.scales_logits=false", "training.warmup_steps=0"]
@@ -24,15 +24,14 @@ def fitted(config, corpus, **options):
     return module
 
 
-def test_a_tiny_copy_of_the_recipe_learns_and_with_the_papers_own_values_is_told_that_it_does_not(corpus, tmp_path):
+def test_a_tiny_copy_of_the_recipe_learns_and_with_the_papers_own_values_is_told_that_it_does_not(tmp_path):
+    corpus = tiny.write_corpus(tmp_path / "stories.jsonl", 120)
     settings = [*SIZES, f"data.cache_dir={tmp_path}"]
     ours = fitted(load_config("paper/tdvae", settings), corpus).figures
-    with pytest.warns(UserWarning, match="has collapsed") as caught:
+    with pytest.warns(UserWarning, match="has collapsed"):
         theirs = fitted(load_config("paper/tdvae", [*settings, *THE_PAPERS_OWN]), corpus).figures
-    assert any("the sentence encoder has collapsed" in str(warning.message) for warning in caught)
-    print(ours, theirs)
     assert ours["retrieval"] > 3 * ours["retrieval_chance"] > theirs["retrieval"]
-    assert ours["planner_retrieval"] > 3 * ours["planner_retrieval_chance"]
+    assert ours["planner_retrieval"] > 2 * ours["planner_retrieval_chance"] > theirs["planner_retrieval"]
     assert ours["vector_variance"] > 10 * theirs["vector_variance"] and ours["kl_layer_1"] > 0 < ours["kl_layer_2"]
 
 

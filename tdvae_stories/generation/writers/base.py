@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tdvae_stories.generation.gap import Revision
 from tdvae_stories.lm.sampling import Sampling
 
 
@@ -27,16 +28,30 @@ class WriterRequest:
     written: int = 0
     """The number of the story's last sentences that are already part of the gap."""
     first_words: str = ""
-    """The words that each candidate must start with."""
+    """The words that each candidate must start with: the draft's unfinished sentence, or those of a flashback."""
+    to_go: int = 0
+    """The number of sentences that will still come after this one."""
+    outline: list[str] = field(default_factory=list)
+    """The beats that are still to happen, in order."""
+    is_due: bool = False
+    """Whether the first of them should happen in this very sentence."""
+    flashback: bool = False
+    """Whether this sentence tells of an earlier time."""
+    revision: Revision | None = None
+    """The `sentence` that the candidates should say again, and its `fault`."""
     plan: Any = field(default=None, repr=False)
     """The sentence vector [E] to condition on. Only the model's own language model is given one."""
+
+
+class WriterError(ConnectionError):
+    """A writer cannot answer. The search keeps what it has written."""
 
 
 class Writer(ABC):
     """Offers candidates for a story's next sentence, from text to text. A subclass implements `write`.
 
     The search normalises each text, keeps its first sentence, drops what is unfinished or is not story, and asks again
-    if nothing is left. So a writer need not clean its output, and may run past the sentence's end.
+    if nothing is left. So a writer returns only new text, and may run past the sentence's end.
     """
 
     is_filtered = True
@@ -64,6 +79,8 @@ class FunctionWriter(Writer):
         self._function = function
 
     def write(self, request: WriterRequest) -> Sequence[str]:
+        if request.first_words and not request.flashback:
+            return []
         if request.first_words:
             raise ValueError("a flashback starts with given words, so it needs a model or a Writer, not a function")
         return self._function([*request.premise, *request.story], request.count)

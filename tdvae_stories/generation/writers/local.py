@@ -1,13 +1,13 @@
 """A causal language model in this process, as a writer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
 
 from tdvae_stories.generation.filters import is_settled
 from tdvae_stories.generation.writers.base import Writer, WriterRequest
-from tdvae_stories.generation.writers.prompts import build_prompt
+from tdvae_stories.generation.writers.prompts import Prompt, given_tokens, plain_prompt
 from tdvae_stories.lm.logits_processor import LogitsProcessor
 from tdvae_stories.lm.ragged import Tokens
 from tdvae_stories.lm.samplers import Sampler, SampleRequest
@@ -15,26 +15,31 @@ from tdvae_stories.lm.tokens import decode_after, running_tokens
 from tdvae_stories.models.memory import Memory
 from tdvae_stories.storage.hub import Tokenizer
 from tdvae_stories.text import split_sentences
+from tdvae_stories.text.words import words
 
 _TOKENS_PAST_THE_END = 4  # read to be sure that a sentence has ended
 
 
 class LocalWriter(Writer):
-    """Continues the story as plain text.
+    """Samples the next sentence from a causal model.
 
     Args:
         sampler: Draws from the model.
         tokenizer: The model's tokenizer.
-        reads_hints: Whether the model was fine-tuned on the hints of `lm/hints.py`.
+        build_prompt: One of those in `prompts.py`, by what the model was trained on.
         memory: Turns a request's plan into keys and values for this model.
     """
 
     def __init__(
-        self, sampler: Sampler, tokenizer: Tokenizer, reads_hints: bool = False, memory: Memory | None = None
+        self,
+        sampler: Sampler,
+        tokenizer: Tokenizer,
+        build_prompt: Callable[[Tokenizer, WriterRequest, int], Prompt] = plain_prompt,
+        memory: Memory | None = None,
     ) -> None:
         self._sampler = sampler
         self._tokenizer = tokenizer
-        self._reads_hints = reads_hints
+        self._build_prompt = build_prompt
         self._memory = memory
         ends = sampler.model.generation_config.eos_token_id
         self._end_tokens = {*tokenizer.all_special_ids, *(ends if isinstance(ends, list) else [ends])}
@@ -60,9 +65,10 @@ class LocalWriter(Writer):
         return answers
 
     def _sample_request(self, request: WriterRequest, room: int) -> SampleRequest:
-        prompt = build_prompt(self._tokenizer, request, room, self._reads_hints)
+        prompt, said = self._build_prompt(self._tokenizer, request, room)
         # Guidance compares the prompt with just its last token and the first words.
-        given = running_tokens(self._tokenizer, [request.first_words]) if request.first_words else []
+        given = given_tokens(self._tokenizer, request)
+        wanted = request.revision.sentence if request.revision else request.outline[0] if request.is_due else ""
         slots = word_bias = None
         if self._memory and request.plan is not None:
             slots = self._memory(request.plan[None])
@@ -71,9 +77,11 @@ class LocalWriter(Writer):
             prompt,
             request.count,
             torch.Generator().manual_seed(request.seed),
-            LogitsProcessor(request.sampling, prompt, self._tokenizer.convert_ids_to_tokens, word_bias),
+            LogitsProcessor(
+                request.sampling, said, self._tokenizer.convert_ids_to_tokens, word_bias, set(words(wanted))
+            ),
             partial(self._is_done, request, prompt),
-            unguided=prompt[:1] + prompt[1:][-1 - len(given) :] if request.sampling.guidance else [],
+            unguided=prompt[:1] + said[1:][-1 - len(given) :] if request.sampling.guidance else [],
             memory=slots,
         )
 
@@ -85,4 +93,6 @@ class LocalWriter(Writer):
         """Decode the candidate so far, with a line end in place of an end token."""
         end = next((index for index, token in enumerate(sample) if token in self._end_tokens), None)
         text = decode_after(self._tokenizer, prompt[-1], sample[:end]) + ("" if end is None else "\n")
-        return f" {request.first_words}{text}" if request.first_words else text
+        if request.first_words:
+            return f" {request.first_words}{text}"
+        return text if request.story else f" {text}"

@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -23,6 +25,17 @@ _NEAR_SENTENCES = 6
 _MANY = 8  # counts stop here, so that a novel's look like a short story's
 
 
+class Elsewhere(NamedTuple):
+    """What a book holds outside the part that is being read."""
+
+    tokens: Collection[int]
+    names: Sequence[tuple[int, ...]]
+    """Each mention of a name."""
+
+
+NOWHERE = Elsewhere((), ())
+
+
 def is_speech(classes: Tensor) -> Tensor:
     """Return a mask [T] of the tokens whose latest quotation mark opened a speech, given their word classes [T, C]."""
     opens = classes[:, WORD_CLASSES.index("quote opens")]
@@ -31,7 +44,7 @@ def is_speech(classes: Tensor) -> Tensor:
     return (places * (opens > 0)).cummax(0).values > (places * (closes > 0)).cummax(0).values
 
 
-def echoes(tokens: Tokens) -> Tensor:
+def echoes(tokens: Tokens, seen_elsewhere: Collection[int] = ()) -> Tensor:
     """Return each token's repetition features [T, ECHOES].
 
     They say how recently the n-grams of 1, 2, 3 and 6 tokens that end here were last seen, how recently the token was
@@ -48,25 +61,33 @@ def echoes(tokens: Tokens) -> Tensor:
         latest.update(dict.fromkeys(runs, end))
     distance = torch.tensor(distances, dtype=torch.float32)
     nearness = (1 - distance.log() / (2 * math.log(_REACH))).masked_fill(distance > _REACH, 0)
-    return torch.cat([nearness, distance[:, :1].isfinite()], 1)
+    was_seen = distance[:, 0].isfinite() | torch.tensor([token in seen_elsewhere for token in tokens])
+    return torch.cat([nearness, was_seen[:, None]], 1)
 
 
-def mentions(tokens: Tokens, classes: Tensor) -> tuple[Tensor, Tensor]:
+def name_spans(tokens: Tokens, classes: Tensor) -> list[tuple[int, int]]:
+    """Find the names among `tokens`, given their word classes [T, C]."""
+    is_name, is_capital, goes_on = (
+        classes[:, WORD_CLASSES.index(name)].tolist() for name in ("name", "capital", "word goes on")
+    )
+    words = pairwise([*(at for at in range(len(tokens)) if not goes_on[at]), len(tokens)])
+    return [(start, end) for start, end in words if is_name[start] or (is_capital[start] and end > start + 1)]
+
+
+def mentions(
+    tokens: Tokens, classes: Tensor, elsewhere: Sequence[Elsewhere] = (NOWHERE, NOWHERE)
+) -> tuple[Tensor, Tensor]:
     """Return features [T, MENTIONS] of each name from the text before it, and the same from the text after it.
 
     A name may be several tokens long, and other tokens get zeros. The numbers are: one; how often the name is there;
     how near; how often another name that starts or ends alike is; and how often the commonest name is.
     """
-    is_name, is_capital, goes_on = (
-        classes[:, WORD_CLASSES.index(name)].tolist() for name in ("name", "capital", "word goes on")
-    )
-    words = pairwise([*(at for at in range(len(tokens)) if not goes_on[at]), len(tokens)])
-    names = [(start, end) for start, end in words if is_name[start] or (is_capital[start] and end > start + 1)]
+    names = name_spans(tokens, classes)
 
-    def counted(spans: list[tuple[int, int]]) -> Tensor:
+    def counted(spans: list[tuple[int, int]], cast: Sequence[tuple[int, ...]]) -> Tensor:
         rows = torch.zeros(len(tokens), MENTIONS)
-        commonest = 0
-        counts: Counter[object] = Counter()
+        counts: Counter[object] = Counter(key for name in cast for key in {name, name[0], name[-1]})
+        commonest = max((counts[name] for name in cast), default=0)
         latest: dict[tuple[int, ...], int] = {}
         for start, end in spans:
             name = tuple(tokens[start:end])
@@ -79,7 +100,7 @@ def mentions(tokens: Tokens, classes: Tensor) -> tuple[Tensor, Tensor]:
             commonest = max(commonest, counts[name])
         return rows
 
-    return counted(names), counted(names[::-1])
+    return counted(names, elsewhere[0].names), counted(names[::-1], elsewhere[1].names)
 
 
 def usage(classes: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

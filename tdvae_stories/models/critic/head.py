@@ -1,7 +1,7 @@
 """The critic's layers. docs/findings.md describes its inputs and its training."""
 
 from dataclasses import astuple, dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from pydantic import PositiveInt
@@ -12,7 +12,17 @@ from tdvae_stories.lm.precision import Float32Buffers, cast_for, float32_product
 from tdvae_stories.lm.ragged import pool_rows
 from tdvae_stories.lm.reading import Reading
 from tdvae_stories.models.calibration import Calibration
-from tdvae_stories.models.critic.cues import ECHOES, MENTIONS, WORD_CLASSES, echoes, is_speech, mentions, usage
+from tdvae_stories.models.critic.cues import (
+    ECHOES,
+    MENTIONS,
+    NOWHERE,
+    WORD_CLASSES,
+    Elsewhere,
+    echoes,
+    is_speech,
+    mentions,
+    usage,
+)
 from tdvae_stories.models.standardiser import Standardiser
 from tdvae_stories.storage.settings import Dropout, Settings
 
@@ -44,6 +54,8 @@ class CriticConfig(Settings):
     """The dropout rate in the critic's layers."""
     planner_dropout: Dropout = 0.1
     """The share of stories that train without the planner's inputs, so that their worth can be measured."""
+    windows: Literal["fixed", "anchored"] = "anchored"
+    """Where the backbone's windows start: at equal distances, or where the text says, so that rescoring is cheap."""
 
 
 class Predictions(NamedTuple):
@@ -147,20 +159,28 @@ class Critic(Float32Buffers):
         states = self.project(cast_for(self, self.standardise(reading.states).clamp(-6, 6) * _STATE_GAIN))
         return replace(reading, states=states)
 
-    def forward(self, reading: Reading, lengths: Tensor, earlier: Tensor, later: Tensor) -> Verdict:
+    def forward(
+        self,
+        reading: Reading,
+        lengths: Tensor,
+        earlier: Tensor,
+        later: Tensor,
+        elsewhere: tuple[Elsewhere, Elsewhere] = (NOWHERE, NOWHERE),
+    ) -> Verdict:
         """Classify the sentences of one story, given its reading from `narrow` and their `lengths` [S] in tokens.
 
         `earlier` and `later` are the planner's inputs [S, ...]: from the story up to each sentence, and from all.
+        Where the story is a part of a book, `elsewhere` is what the book has before it, and after it.
         """
         classes = self.word_classes[reading.tokens].float()  # [T, C]
         ids = reading.tokens.tolist()
         speech = is_speech(classes)[:, None]
         narration = classes * ~speech
-        seen = echoes(ids)
-        to_come = echoes(ids[::-1]).flip(0)
+        seen = echoes(ids, elsewhere[0].tokens)
+        to_come = echoes(ids[::-1], elsewhere[1].tokens).flip(0)
         before, after = (
             cast_for(self, torch.cat([cue.to(classes) for cue in cues], 1))
-            for cues in zip((seen, to_come), mentions(ids, classes), usage(narration, lengths), strict=True)
+            for cues in zip((seen, to_come), mentions(ids, classes, elsewhere), usage(narration, lengths), strict=True)
         )  # [T, _CONTEXT_CUES] each
         loss, entropy, rank, _, class_losses = Predictions.of(reading)
         surprise_at_class = (class_losses * classes).amax(1, keepdim=True)

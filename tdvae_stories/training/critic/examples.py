@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import chain
 
 import torch
 from torch import Tensor
@@ -11,11 +10,11 @@ from torch import Tensor
 from tdvae_stories.generation.forger import ModelForger, forge
 from tdvae_stories.generation.writers.local import LocalWriter
 from tdvae_stories.lm.precision import inference
-from tdvae_stories.lm.reading import Reading, read_in_windows
+from tdvae_stories.lm.reading import Reading, read_window
 from tdvae_stories.lm.samplers import FastSampler
 from tdvae_stories.models.critic.head import KINDS, WORD_KINDS
 from tdvae_stories.models.stack import Stack
-from tdvae_stories.scoring.critic_inputs import sentence_tokens
+from tdvae_stories.scoring.critic_inputs import sentence_tokens, windows_for
 from tdvae_stories.training.critic.faults import Line, Planter, retold
 from tdvae_stories.training.critic.grammar import parse_story
 
@@ -70,7 +69,10 @@ class ExampleMaker:
         backbone = self._model.backbone
         texts = [line.text for line in lines]
         tokens = sentence_tokens(backbone, texts)
-        reading = Reading.joined(list(read_in_windows(backbone, list(chain.from_iterable(tokens)), self._model.critic)))
+        critic = self._model.critic
+        assert critic is not None
+        windows = windows_for(critic, backbone, texts, tokens)
+        reading = Reading.joined([read_window(backbone, window, critic) for window in windows])
         word_labels = [label for line, row in zip(lines, tokens, strict=True) for label in self._word_labels(line, row)]
         return vars(reading) | {
             "states": reading.states.clamp(-6e4, 6e4).half(),

@@ -8,15 +8,8 @@ from lemminflect import getInflection, getLemma
 from spacy.tokens import Doc, Token
 
 from tdvae_stories.text.parser import parse
+from tdvae_stories.text.words import PRONOUNS
 
-# Each person's pronouns: subject, object, before a noun, standing alone, and reflexive.
-PRONOUNS = {
-    "I": ("i", "me", "my", "mine", "myself"),
-    "he": ("he", "him", "his", "his", "himself"),
-    "she": ("she", "her", "her", "hers", "herself"),
-    "we": ("we", "us", "our", "ours", "ourselves"),
-    "they": ("they", "them", "their", "theirs", "themselves"),
-}
 _TENSES = {"VBD": "past", "VBZ": "present", "VBP": "present"}
 _PAST_MODALS = {"can": "could", "ca": "could", "will": "would", "wo": "would", "'ll": "'d"}
 _PAST_CONTRACTIONS = {"'s": " was", "'m": " was", "'re": " were", "'ve": "'d"}

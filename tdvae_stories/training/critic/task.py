@@ -12,6 +12,9 @@ from tdvae_stories.storage.hub import HUB
 from tdvae_stories.story_model import StoryModel
 from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.config import Config
+from tdvae_stories.training.critic.books import Books
+from tdvae_stories.training.critic.examples import RULES_VERSION, ExampleMaker
+from tdvae_stories.training.critic.word_classes import classify_vocabulary
 from tdvae_stories.training.shards import Feature
 from tdvae_stories.training.tasks.base import Task
 
@@ -23,11 +26,10 @@ class FaultTask(Task):
     """Trains the critic. Planting faults and reading the stories takes long, so it caches both."""
 
     def __init__(self, name: str, model: StoryModel, config: Config) -> None:
-        from tdvae_stories.training.critic.word_classes import classify_vocabulary  # it needs the `critic` extra
-
         super().__init__(name, model, config)
         self.odds: dict[str, list[float]] = {"clean": [], "faulty": []}
         """The log-odds of a fault in held-out sentences, to calibrate on."""
+        self._books = Books(model.backbone, self.critic)
         classes = self.critic.word_classes
         if not classes.any():
             classes.copy_(classify_vocabulary(model.backbone.tokenizer, len(classes)))
@@ -38,10 +40,13 @@ class FaultTask(Task):
         return self.model.critic
 
     def feature(self, split: str) -> Feature:
-        from tdvae_stories.training.critic.examples import RULES_VERSION, ExampleMaker
-
         forgers = self.config.data.forgers
-        readers = [self.model.fingerprint(["backbone"]), self.model.vectors_fingerprint(), self.critic.layers]
+        readers = [
+            self.model.fingerprint(["backbone"]),
+            self.model.vectors_fingerprint(),
+            self.critic.layers,
+            self.critic.config.windows,
+        ]
         depends_on = [*readers, list(map(HUB.revision_of, forgers)), split, self.config.seed, RULES_VERSION]
         return Feature("faults", depends_on, ExampleMaker(self.model, forgers, _CLEAN_SHARES[split], self.config.seed))
 
@@ -51,13 +56,15 @@ class FaultTask(Task):
         if critic.training:
             critic.standardise.update(torch.cat([example["states"][::4] for example in examples]))
         verdicts = []
-        for example in examples:
+        for example, block in zip(examples, batch.blocks, strict=True):
+            assert batch.corpus is not None
+            elsewhere = self._books.around(batch.corpus, block.row)
             vectors = example["vectors"].float()
             is_hidden = critic.training and bool(torch.rand(()) < critic.config.planner_dropout)
             with torch.no_grad():
                 features = planner_features(weigh_evidence(self.model.planner, vectors), vectors, is_hidden)
             reading = Reading(*(example[name] for name in ("tokens", "log_probs", "predictions", "states")))
-            verdicts.append(critic(critic.narrow(reading), example["lengths"], *features))
+            verdicts.append(critic(critic.narrow(reading), example["lengths"], *features, elsewhere))
             if not critic.training:
                 self._note_odds(fault_odds(verdicts[-1].sentences), example["labels"] > 0)
         sentences, so_far, words, words_so_far, votes = map(torch.cat, zip(*verdicts, strict=True))

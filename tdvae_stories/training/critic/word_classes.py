@@ -9,7 +9,7 @@ from torch import Tensor
 from tdvae_stories.lm.tokens import token_texts
 from tdvae_stories.models.critic.cues import WORD_CLASSES
 from tdvae_stories.storage.hub import Tokenizer
-from tdvae_stories.training.critic.grammar import PRONOUNS
+from tdvae_stories.text.words import PRONOUNS
 
 _LISTED = {
     **PRONOUNS,

@@ -11,6 +11,7 @@ from tdvae_stories.lm.tokens import start_token, tokenise
 from tdvae_stories.storage.hub import Tokenizer
 from tdvae_stories.training.batches import Batch
 from tdvae_stories.training.corpus import Block, Corpus
+from tdvae_stories.training.keyword_hints import draw_keyword_hints
 from tdvae_stories.training.tasks.base import Task
 
 _PREMISE_SHARE = 0.25
@@ -34,8 +35,6 @@ class LanguageModelTask(Task):
         hints = self.config.backbone.hints and split == "train"  # perplexity is of plain text
         window = cut_window(self.model.backbone.tokenizer, self.window, hints, block, rng)
         if hints and self.config.backbone.keyword_hints:
-            from tdvae_stories.training.keyword_hints import draw_keyword_hints  # it needs an extra
-
             is_hinted = rng.random() < _KEYWORD_SHARE
             return replace(window, keywords=draw_keyword_hints(window.sentences, rng) if is_hinted else {})
         return (
