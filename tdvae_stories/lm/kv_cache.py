@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
-from einops import rearrange
 from more_itertools import ilen, longest_common_prefix
 from torch import Tensor
 
@@ -100,22 +99,24 @@ class DecodeBatch:
         written = self._written[layer]
         written[0, self._length] = key[:, :, 0]
         written[1, self._length] = value[:, :, 0]
-        written = rearrange(written[:, : self._length + 1], "kv t n a d -> kv n a t d")
+        written = written[:, : self._length + 1].permute(0, 2, 3, 1, 4)  # [keys or values, N, A, T, D]
         groups = zip(self._contexts, (query * scale).split(self.counts), written.split(self.counts, 1), strict=True)
         return torch.cat([_attend(rows, *context.layers[layer], *kv) for context, rows, kv in groups if len(rows)])
 
 
 def _attend(query: Tensor, keys: Tensor, values: Tensor, row_keys: Tensor, row_values: Tensor) -> Tensor:
-    """Attend, with one softmax, over the shared context [1, A, T, D] and each row's own tokens [N, A, T, D]."""
-    # g: the query heads that share one key head.
-    query = rearrange(query, "n (a g) 1 d -> n a g d", a=keys.shape[1])
+    """Attend, with one softmax, over the shared context [1, A, T, D] and each row's own tokens [N, A, T, D].
+
+    This runs for every layer of every token, so it reshapes without einops. G query heads share each key head.
+    """
+    count, heads, _, width = row_keys.shape
+    grouped = query.reshape(count, heads, -1, width)  # [N, A, G, D]
     # All rows meet the context in one matrix product a head.
-    on_context = rearrange(query, "n a g d -> a (n g) d") @ keys[0].mT
-    on_row = rearrange(query @ row_keys.mT, "n a g t -> a (n g) t")
+    on_context = grouped.transpose(0, 1).flatten(1, 2) @ keys[0].mT
+    on_row = (grouped @ row_keys.mT).transpose(0, 1).flatten(1, 2)
     for_context, for_row = torch.cat([on_context, on_row], -1).softmax(-1).split([keys.shape[2], row_keys.shape[2]], -1)
-    mixed = rearrange(for_context @ values[0], "a (n g) d -> n a g d", n=len(query))
-    mixed = mixed + rearrange(for_row, "a (n g) t -> n a g t", n=len(query)) @ row_values
-    return rearrange(mixed, "n a g d -> n (a g) 1 d")
+    mixed = (for_context @ values[0]).unflatten(1, (count, -1)).transpose(0, 1)
+    return (mixed + for_row.unflatten(1, (count, -1)).transpose(0, 1) @ row_values).reshape(query.shape)
 
 
 def _common_length(first: Tokens, second: Tokens) -> int:

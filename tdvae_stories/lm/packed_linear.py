@@ -4,7 +4,9 @@ BLAS rearranges the weights at every call, which for the few rows of a decoding 
 """
 
 import threading
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
 import torch
@@ -13,6 +15,7 @@ from torch import Tensor
 Product = Callable[[Tensor], Tensor]
 """A function from inputs [N, in] to float32 outputs [N, out]."""
 
+_MOST_LEVELS = 255
 _TYPICAL_ROWS = 32
 _ROWS_ROUNDED_AT_ONCE = 256
 _CALLS_BEFORE_REARRANGING = 16  # in 8 bits that takes as long as scoring a page, and changes no result
@@ -73,24 +76,47 @@ class _Int8Product:
             sums[rows] = steps.sum(1)
         self._for_ones = sums * self._scales
         self._bias = bias
-        self._weight = rounded.T.contiguous().to_mkldnn()
-        self._zero_points = torch.zeros(len(sums), dtype=torch.long)
+        self._weight: Tensor | None = rounded.T.contiguous().to_mkldnn()
+        self._multiply = _onednn(self._weight, self._scales)
         self._lock = threading.Lock()
 
     def __call__(self, inputs: Tensor) -> Tensor:
         with self._lock:
             self._calls += 1
-            if self._calls == _CALLS_BEFORE_REARRANGING:
-                self._weight = torch.ops.onednn.qlinear_prepack(self._weight.to_dense().T.contiguous(), None)
+            if self._calls == _CALLS_BEFORE_REARRANGING and self._weight is not None:
+                self._multiply = _rearranged(self._weight.to_dense().T.contiguous(), self._scales, self._levels)
+                self._weight = None
         inputs = inputs.float()
         low = inputs.amin(1, keepdim=True)
         step = (inputs.amax(1, keepdim=True) - low).clamp_(min=1e-12) / self._levels
-        # inputs ≈ low + step * steps. The cast is three times as fast by way of 16 bits.
-        steps = (inputs / step).add_(0.5 - low / step).short().to(torch.uint8)
-        outputs = torch.ops.onednn.qlinear_pointwise(
-            steps, 1.0, 0, self._weight, self._scales, self._zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+        steps = (inputs / step).add_(0.5 - low / step)  # inputs ≈ low + step * floor(steps)
+        return self._multiply(steps).mul_(step).addcmul_(low, self._for_ones).add_(self._bias)
+
+
+def _rearranged(weight: Tensor, scales: Tensor, levels: int) -> Product:
+    """Lay 8-bit weights out for the fastest kernel. Before VNNI, FBGEMM is three times as fast on few rows."""
+    if levels < _MOST_LEVELS and torch.backends.quantized.engine in ("x86", "fbgemm"):
+        with suppress(AttributeError, RuntimeError):  # torch means to remove it
+            return _fbgemm(weight, scales)
+    return _onednn(torch.ops.onednn.qlinear_prepack(weight, None), scales)
+
+
+def _onednn(weight: Tensor, scales: Tensor) -> Product:
+    zeros = torch.zeros(len(scales), dtype=torch.long)
+    # The cast is three times as fast by way of 16 bits.
+    return lambda steps: torch.ops.onednn.qlinear_pointwise(
+        steps.short().to(torch.uint8), 1.0, 0, weight, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+    )
+
+
+def _fbgemm(weight: Tensor, scales: Tensor) -> Product:
+    zeros = torch.zeros(len(scales), dtype=torch.long)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        packed = torch.ops.quantized.linear_prepack(
+            torch._make_per_channel_quantized_tensor(weight, scales.double(), zeros, 0), None
         )
-        return outputs.mul_(step).addcmul_(low, self._for_ones).add_(self._bias)
+    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
+    return lambda steps: multiply(steps.floor_(), 1.0, 0, packed)
 
 
 @cache
@@ -98,7 +124,7 @@ def _activation_levels() -> int:
     """Return the largest input that the 8-bit kernel takes without overflow: 127 before VNNI, and 0 with no kernel."""
     weight = torch.ones(64, 64)
     inputs = torch.ones(8, 64).index_fill(1, torch.tensor(0), 0)
-    for levels in (255, 127):
+    for levels in (_MOST_LEVELS, 127):
         try:
             product = _Int8Product(weight, torch.zeros(64), levels)
             outputs = torch.stack([product(inputs) for _ in range(_CALLS_BEFORE_REARRANGING)])
