@@ -16,7 +16,7 @@ SHOWS = {
     "plan_any_sequence": r"TD-VAE: 0\.[01]\d\d\nOf standing still: 0\.[5-9]",
     "plug_in_an_encoder": r"Size\(\[3, 384\]\)\n\Z",
     "plug_in_a_planner": r"\d\.\d+\n\Z",
-    "rerank_another_model": r"\A\S.*\nHalfway up the stairs",
+    "rerank_another_model": r"\A\s+\S.*\n Halfway up the stairs",
     "write_a_flashback": r"\AMia opened the shop.\n.*flashback",
     "train_on_your_corpus": r"contrastive[=:]",
 }
@@ -28,7 +28,9 @@ def _elsewhere(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))  # for the corpus cache; the Hub's has been located by now
 
 
-@pytest.mark.filterwarnings("ignore:the critic of tdvae is dropped")
+@pytest.mark.filterwarnings(
+    "ignore:the .* of tdvae .* dropped", "ignore:the planner starts afresh", "ignore:.*tensorboardX"
+)
 @pytest.mark.parametrize(
     "path",
     sorted(set((ROOT / "examples").glob("*.py")) - {ROOT / "examples/language_server.py"}),

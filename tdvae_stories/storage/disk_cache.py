@@ -5,11 +5,12 @@ import hmac
 import os
 from contextlib import suppress
 from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
 import safetensors.torch
 from torch import Tensor
+
+from tdvae_stories.storage.outputs import NAMED_BY_HASH
 
 _SUFFIX = ".cached"
 _SEAL_BYTES = 32
@@ -40,20 +41,18 @@ class DiskCache:
     def put(self, key: bytes, tensors: dict[str, Tensor]) -> None:
         plain = safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
         seal = hmac.digest(key, plain, "sha256")
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             self._unchecked += len(plain)
             if self._unchecked > self._most_bytes / 8:
                 self._evict()
-            partial = self._folder / f"{uuid4().hex}{_SUFFIX}"  # if it is left behind, it is evicted like any other
-            partial.write_bytes(seal + _scrambled(key + seal, plain))
-            partial.replace(self._path(key))
+            NAMED_BY_HASH.write(self._path(key), seal + _scrambled(key + seal, plain))
 
     def _evict(self) -> None:
         """Delete the entries that were used least lately, to leave room for what is written until the next check."""
         self._unchecked = 0
         room = self._most_bytes * 3 / 4
-        entries = [(path.stat(), path) for path in self._folder.glob(f"*{_SUFFIX}")]
+        entries = [(path.stat(), path) for path in self._folder.glob(f"*{_SUFFIX}*")]  # killed writes too
         for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
             if (room := room - status.st_size) < 0:
                 path.unlink(missing_ok=True)

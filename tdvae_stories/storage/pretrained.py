@@ -1,16 +1,12 @@
 """The base of the models that users save, load and share."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from huggingface_hub import HfApi
 from torch import Tensor, nn
-
-from tdvae_stories.storage.model_card import without_folders
 
 
 class Pretrained(nn.Module, ABC):
@@ -47,9 +43,6 @@ class Pretrained(nn.Module, ABC):
         api = HfApi(token=token)
         with TemporaryDirectory() as folder:
             self.save_pretrained(folder)
-            manifest = Path(folder, "config.json")
-            shared = json.loads(manifest.read_bytes(), object_hook=_without_local_paths)
-            manifest.write_text(json.dumps(shared, indent=2) + "\n")
             repo_id = api.create_repo(repo_id, private=private, exist_ok=exist_ok).repo_id
             keeps_card = not replace_model_card and api.file_exists(repo_id, "README.md")
             return api.upload_folder(
@@ -71,7 +64,3 @@ class Pretrained(nn.Module, ABC):
         if found := [f"{len(names)} {fault}, such as {min(names)}" for fault, names in faults.items() if names]:
             raise ValueError(f"the weights do not fit the settings: {'; '.join(found)}")
         self.load_state_dict(weights, strict=False)
-
-
-def _without_local_paths(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: without_folders(value) if isinstance(value, str) else value for name, value in settings.items()}

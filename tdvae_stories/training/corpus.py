@@ -51,7 +51,7 @@ class Block:
     """The hints for the language model: before the sentence at each key, the one at its value is shown."""
     keywords: dict[int, tuple[list[str], bool]] = field(default_factory=dict)
     """Likewise: the keywords to show, and whether they are those of that very sentence."""
-    row: int = field(default=0, compare=False)
+    row: int = field(default=0, compare=False, repr=False)
     """Its number in its corpus."""
 
 

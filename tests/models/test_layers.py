@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM
 
 from tdvae_stories.lm.likelihood import token_log_probs
 from tdvae_stories.lm.packed_linear import available_precision, pack
-from tdvae_stories.lm.reading import read_branches, read_in_windows
+from tdvae_stories.lm.reading import fixed_windows, read_branches, read_window
 from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.models import EncoderConfig, LSTMPlanner, QuickThoughts
 from tdvae_stories.models.kinds import PLANNERS
@@ -165,7 +165,7 @@ def test_branches_read_as_each_would_alone(context, model):
 
 def test_windows_cover_a_long_text_once_and_give_each_token_some_context(model):
     backbone, tokens = model.backbone, tokenise(model.backbone.tokenizer, [" ".join(tiny.sentences(0, 60))])[0]
-    first, second, *rest = read_in_windows(backbone, tokens)
+    first, second, *rest = (read_window(backbone, window) for window in fixed_windows(backbone, tokens))
     assert torch.cat([window.tokens for window in (first, second, *rest)]).tolist() == tokens
     prefix = [backbone.tokenizer.eos_token_id, *tokens[127 - 21 : 127]]
     (expected,) = token_log_probs(backbone.lm, [prefix], [second.tokens.tolist()])

@@ -81,6 +81,7 @@ def test_each_pass_holds_every_block_once_in_a_new_order(prepare, corpus):
     assert first != late and sorted(first) == sorted(late) == sorted(str(blocks[row]) for row in blocks.rows("train"))
 
 
+@pytest.mark.filterwarnings("ignore:the .* has collapsed")
 @pytest.mark.parametrize(("weights", "share"), [("null", 0.25), ("[3,1]", 0.75), ("[0,1]", 0)])
 def test_corpora_mix_by_size_or_by_weight(weights, share, gpt2, tmp_path):
     paths = [tiny.write_corpus(tmp_path / f"{size}.jsonl", 100, (size, size), size) for size in (2, 6)]

@@ -20,7 +20,8 @@ RUN = (
     *("training.batches_per_epoch=9", "trainer.max_epochs=2", "trainer.accumulate_grad_batches=2"),
     *("trainer.accelerator=cpu", "training.validation_batches=1", "training.checkpoint_steps=2"),
 )
-TWO_RANKS = ("trainer.devices=2", "trainer.strategy=ddp")
+NINE_EACH = "training.batches_per_epoch=18"
+TWO_RANKS = ("trainer.devices=2", "trainer.strategy=ddp", NINE_EACH)
 
 
 def train(folder, gpt2, corpus, processes, kill=None):
@@ -107,7 +108,7 @@ def test_a_killed_run_resumes_to_the_same_batches_and_weights(processes, kill, w
 
 def test_two_ranks_train_flashbacks_and_resume_to_the_same_weights(bart, storylines, tmp_path):
     recipe = ("training.storylines=mixture", "training.mixture_mu=4", "training.reward=weighted")
-    settings = tiny_flashback.settings(bart, *recipe, *RUN, *TWO_RANKS, "training.batches_per_epoch=5")
+    settings = tiny_flashback.settings(bart, *recipe, *RUN, *TWO_RANKS, "training.batches_per_epoch=10")
     whole, cut, arguments = tmp_path / "whole", tmp_path / "cut", ["train-flashback", storylines, *settings]
     launch(whole, arguments)
     launch(cut, arguments, kill="SIGTERM:6")
@@ -123,7 +124,11 @@ def on_two_nodes(root, gpt2, corpus, kills=(None, None), recipe=RECIPE, variable
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         cluster = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
-    arguments = ["train", corpus, *tiny.settings(gpt2, *RUN, *recipe, "trainer.num_nodes=2", "trainer.strategy=ddp")]
+    arguments = [
+        "train",
+        corpus,
+        *tiny.settings(gpt2, *RUN, NINE_EACH, *recipe, "trainer.num_nodes=2", "trainer.strategy=ddp"),
+    ]
     with ThreadPoolExecutor(2) as pool:
         runs = [
             pool.submit(

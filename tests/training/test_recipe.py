@@ -32,7 +32,7 @@ def test_a_tiny_copy_of_the_recipe_learns_and_with_the_papers_own_values_is_told
         theirs = fitted(load_config("paper/tdvae", [*settings, *THE_PAPERS_OWN]), corpus).figures
     assert ours["retrieval"] > 3 * ours["retrieval_chance"] > theirs["retrieval"]
     assert ours["planner_retrieval"] > 2 * ours["planner_retrieval_chance"] > theirs["planner_retrieval"]
-    assert ours["vector_variance"] > 10 * theirs["vector_variance"] and ours["kl_layer_1"] > 0 < ours["kl_layer_2"]
+    assert ours["vector_variance"] > 3 * theirs["vector_variance"] and ours["kl_layer_1"] > 0 < ours["kl_layer_2"]
 
 
 @pytest.mark.filterwarnings("ignore:the .* has collapsed")

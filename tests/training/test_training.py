@@ -167,7 +167,7 @@ def test_bf16_with_accumulation_stays_near_float32(fit):
 
 def test_the_rate_halves_without_gain_and_then_the_run_stops(fit, monkeypatch):
     losses, rates = iter([5, 4, 4.5, 3, 3, 3.5, 3.1, 1]), []
-    monkeypatch.setattr(StoryModule, "_log_totals", lambda self, prefix: next(losses))
+    monkeypatch.setattr(StoryModule, "_log_totals", lambda self, prefix: {"criterion": next(losses)})
 
     class Watch(Callback):
         def on_train_batch_end(self, trainer, *_):
@@ -196,7 +196,7 @@ def test_clipped_apart_the_scale_of_the_planners_loss_does_not_reach_the_encoder
 
 @pytest.fixture(scope="module")
 def deep_gpt2(tmp_path_factory):
-    return tiny.write_gpt2(tmp_path_factory.mktemp("deep") / "gpt2", layers=14)
+    return tiny.write_gpt2(tmp_path_factory.mktemp("deep") / "gpt2", layers=21)
 
 
 @pytest.mark.parametrize("path", PLANNER_CONFIGS, ids=lambda path: f"{path.parent.name}/{path.stem}")
