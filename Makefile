@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint planners small flashbacks
+.PHONY: install demo test lint planners small table1 test-server flashbacks
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
@@ -59,28 +59,52 @@ small: $(INSTALLED)
 	$(call stage,small,memory,tdvae,$(REDDIT))
 	$(call bundle,memory,tdvae-small)
 
+# The paper's Table 1 at a size for two cores: `make table1 DATA=folder`. See docs/your-own-table.md.
+SMALLER = backbone.name=distilbert/distilgpt2 encoder.width=128 encoder.layers=1 encoder.heads=4 encoder.output_width=64 \
+	planner.width=128 planner.layers=1 planner.latent_width=32 planner.variational_weight=128 data.story_batch=2 \
+	data.text_tokens=96 data.text_batch=1 training.batches_per_epoch=300 training.validation_batches=10 trainer.max_epochs=2
+
+table1: $(INSTALLED)
+	for model in tdvae lstm transformer; do $(BIN)/tdvae-stories train --resume --config paper/$$model $(SMALLER) \
+		$(REDDIT) "data.exclude=[$(REPORTING_SETS)]" --output $(RUNS)/$$model || exit; done
+	$(BIN)/tdvae-stories benchmark coherence $(DATA)/writingprompts/valid.wp_target --tasks swap,mutation --score fit,cosine \
+		--scorers "words,TD-VAE=$(RUNS)/tdvae/model,LSTM=$(RUNS)/lstm/model,Transformer=$(RUNS)/transformer/model,lm,random" \
+		--model $(RUNS)/tdvae/model --precision int8 --output $(RUNS)/table1
+
+# Test `ServerWriter` against llama.cpp from conda-forge. It needs micromamba.
+test-server: $(INSTALLED)
+	scripts/test_server.sh
+
 # Retrain the bundled labeller and flashback adapters: `make flashbacks DATA=folder`. See docs/flashbacks.md.
 FLASHBACK_RUNS ?= runs/flashbacks
 PAIRS = $(addprefix $(DATA)/temporal/,matres_timebank.jsonl.gz matres_aquaint.jsonl.gz story_pairs.jsonl.gz)
-STORYLINES = $(addprefix $(FLASHBACK_RUNS)/,ordinary.jsonl flashbacks.jsonl prompts.jsonl)
+STORYLINES = $(addprefix $(FLASHBACK_RUNS)/,stories.jsonl prompts.jsonl)
+build = $(BIN)/python scripts/flashback_data/build.py
+train_flashback = $(BIN)/tdvae-stories train-flashback --resume --config flashback/bundled
 storylines = $(BIN)/tdvae-stories storylines --labeller $(FLASHBACK_RUNS)/labeller-half --output $@
 
-$(FLASHBACK_RUNS)/labeller-half: | $(INSTALLED)
-	$(BIN)/tdvae-stories train-labeller --resume --output $(FLASHBACK_RUNS)/labeller $(PAIRS) \
-		"data.corpora=[$(ROC)]" data.max_stories=12000 trainer.precision=bf16-mixed
+$(FLASHBACK_RUNS)/pairs.jsonl: | $(INSTALLED)
+	$(build) pairs $(ROC) $@
+
+$(FLASHBACK_RUNS)/labeller-half: | $(FLASHBACK_RUNS)/pairs.jsonl
+	$(BIN)/tdvae-stories train-labeller --resume --output $(FLASHBACK_RUNS)/labeller $(PAIRS) $| \
+		data.story_share=0.85 training.batches_per_epoch=600
 	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/labeller/last.ckpt $@
 
-$(FLASHBACK_RUNS)/ordinary.jsonl: | $(FLASHBACK_RUNS)/labeller-half
-	$(storylines) $(ROC) --stories 3000
-
-$(FLASHBACK_RUNS)/flashbacks.jsonl: | $(FLASHBACK_RUNS)/labeller-half
-	$(storylines) $(ROC) --only-flashbacks
+$(FLASHBACK_RUNS)/stories.jsonl: | $(FLASHBACK_RUNS)/labeller-half
+	$(build) storylines $(ROC) $@ --labeller $|
 
 $(FLASHBACK_RUNS)/prompts.jsonl: | $(FLASHBACK_RUNS)/labeller-half
 	$(storylines) $(REDDIT) --stories 400 --sentences 8
 
-flashbacks: $(STORYLINES)
-	$(BIN)/tdvae-stories train-flashback --resume --config flashback/bundled \
-		--output $(FLASHBACK_RUNS)/writer $(STORYLINES)
-	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/labeller/last.ckpt tdvae_stories/pretrained/labeller
-	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/writer/last.ckpt tdvae_stories/pretrained/flashback
+$(FLASHBACK_RUNS)/books.jsonl: | $(FLASHBACK_RUNS)/labeller-half
+	$(storylines) $(CLASSICS) --stories 400 --sentences 40 --span 5
+
+flashbacks: $(STORYLINES) $(FLASHBACK_RUNS)/books.jsonl
+	$(train_flashback) --output $(FLASHBACK_RUNS)/two-stage $(STORYLINES)
+	$(train_flashback) --output $(FLASHBACK_RUNS)/pretrained $(FLASHBACK_RUNS)/books.jsonl "training.parts=[storyline]" \
+		training.batches_per_epoch=300 data.flashback_share=null data.max_words=150
+	$(train_flashback) --output $(FLASHBACK_RUNS)/best $(STORYLINES) training.start_from=$(FLASHBACK_RUNS)/pretrained/model \
+		training.storylines=predicted training.reward=weighted
+	$(BIN)/python scripts/bundle.py $(FLASHBACK_RUNS)/labeller-half labeller
+	$(BIN)/python scripts/bundle.py $(FLASHBACK_RUNS)/two-stage/model flashback

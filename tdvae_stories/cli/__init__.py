@@ -56,6 +56,7 @@ _benchmarks = _commands(
     benchmark.memory,
     benchmark.senteval,
     benchmark.findings,
+    benchmark.books,
     benchmark.ratings,
     flashback_benchmark.flashback,
     flashback_benchmark.labeller,

@@ -20,7 +20,7 @@ from tdvae_stories.cli.options import (
     split_seed_of,
 )
 from tdvae_stories.storage.outputs import check_tables
-from tdvae_stories.text import Story
+from tdvae_stories.text import Story, read_draft
 
 if TYPE_CHECKING:
     from tdvae_stories.evaluation.results import Tables
@@ -148,6 +148,19 @@ def findings(
         else planted_cases(sample.draw(stories, model), listed(kinds), sample.seed)
     )
     table.show(run_findings(list(cases), _rows(scorers, model), folder))
+
+
+def books(
+    files: Annotated[list[Path], Argument(help="Edited novels, one a file or a folder.")],
+    model: ModelOptions,
+    table: TableOptions,
+    words: Annotated[int, Option(min=100, help="How many to score from each third of a book.")] = 5000,
+    seed: int = 0,
+) -> None:
+    """Count the findings in edited novels, and the planted faults that are found in them."""
+    from tdvae_stories.evaluation.books import run_books
+
+    table.show(run_books({file.name.partition(".")[0]: read_draft(file) for file in files}, model.load(), words, seed))
 
 
 def ratings(

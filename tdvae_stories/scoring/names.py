@@ -12,7 +12,7 @@ from lemminflect import getAllLemmas
 from tdvae_stories.text import Story
 from tdvae_stories.text.lexicon import SENTENCE_OPENERS, TITLES
 
-_WORD = re.compile(r"[^\W\d_]+(?:'(?!s\b)[^\W\d_]+)*")
+_WORD = re.compile(r"(?<!\w')\b[^\W\d_]+(?:'[A-Z][^\W\d_]+)?")
 _LENGTHS = range(3, 25)
 _LEAST_MENTIONS = 3  # of the usual spelling, and so many times those of the rare one
 _SOUNDS = [
@@ -23,7 +23,7 @@ _SOUNDS = [
     ]
 ]
 _LEAST_FOR_SOUND_AND_EDIT = 7  # letters: Katherine and Kathryn
-_DERIVED = ("s", "es", "n", "r")  # the Smiths; Russian; Londoner
+_DERIVED = ("s", "es", "n")  # the Smiths; Russian
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Drift:
 class _Name:
     places: list[int] = field(default_factory=list)
     """The sentence of each mention."""
-    is_inside_a_sentence: bool = False
-    """Whether it has a capital anywhere that an ordinary word would not."""
+    inside_sentences: int = 0
+    """How often it has a capital where an ordinary word would not."""
     partners: list[set[str]] = field(default_factory=list)
     """For each mention, the capitalised words beside it, such as a surname."""
 
@@ -55,16 +55,14 @@ def find_drifts(story: Story) -> Iterator[Drift]:
 
     frequent = defaultdict(list)
     for word, name in names.items():
-        if (
-            len(name.places) >= _LEAST_MENTIONS
-            and word.lower() not in lower_case
-            and (name.is_inside_a_sentence or not is_ordinary(word))
-        ):
+        mentions = name.inside_sentences if is_ordinary(word) else len(name.places)
+        is_name = word.lower() not in TITLES and not (len(word) == min(_LENGTHS) and is_ordinary(word))  # New, Sea
+        if is_name and mentions >= _LEAST_MENTIONS:
             for key in _keys(word):
                 frequent[key].append(word)
     found = {}
     for word, name in names.items():
-        if word.lower() in lower_case or (not name.is_inside_a_sentence and is_ordinary(word)):
+        if word.lower() in lower_case or (not name.inside_sentences and is_ordinary(word)):
             continue
         likes = {
             usual
@@ -104,7 +102,7 @@ def _capitalised_words(story: Story) -> tuple[dict[str, _Name], set[str]]:
             if word[0][0].isupper() and not word[0].isupper() and len(word[0]) in _LENGTHS:
                 name = names[word[0]]
                 name.places.append(index)
-                name.is_inside_a_sentence |= word.start() in inside
+                name.inside_sentences += word.start() in inside
                 name.partners.append(partners[word.start()])
     return names, lower_case
 

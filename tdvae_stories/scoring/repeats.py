@@ -13,14 +13,16 @@ from tdvae_stories.text.words import content_words, ngrams, words
 
 _SEED = 3  # words that must match exactly
 _PLACES_KEPT = 6  # of each seed; a commoner one says nothing
-_MOST_MATCHES = 24  # at one place; a text that loops would have no end of them
+_MOST_MATCHES = 48  # at one place; a text that loops would have no end of them
 _LONGEST_EDIT = 7  # words between two seeds of one match
 _MOST_DRIFT = 4  # words that one edit adds or removes
 _LEAST_SHARE = 0.6  # of a sentence's words
+_LEAST_SHARE_ALONE = 0.8  # a writer may well take up most of one sentence again
 _LEAST_WORDS = 9
 _LEAST_CONTENT_WORDS = 4
-_LEAST_WORDS_OF_SPEECH = 22
+_LEAST_WORDS_OF_SPEECH = 18
 _LONGEST_REFRAIN = 40  # words
+_LETTER = re.compile(r"\b(?:letter|note|telegram|message|read|wrote|written)\b", re.IGNORECASE)
 _QUOTING = re.compile(
     r"\b(?:letter|note|telegram|message|words?|re-?read|read|reading|wrote|written|repeat\w*|recit\w+|quot\w+|s[aui]ng"
     r"|song|remember\w*|recall\w*|echo\w*)\b",
@@ -62,7 +64,7 @@ def find_repeats(story: Story) -> Iterator[tuple[range, range]]:
         own_words = set(words(" ".join(story.sentences[first[0] : first[-1] + 1])))
         is_announced = any(cue.lower() not in own_words for cue in _QUOTING.findall(lead_in))
         is_quoted = is_spoken and (size < _LEAST_WORDS_OF_SPEECH or is_announced or not is_speech[first[0]])
-        is_quoted |= is_announced and _is_announced_too(story, first)
+        is_quoted |= _follows_a_letter(story, first) and _follows_a_letter(story, again)
         has_content = len(content_words(" ".join(story.sentences[again[0] : again[-1] + 1]))) >= _LEAST_CONTENT_WORDS
         if has_content and not (is_refrain or is_quoted) and taken.isdisjoint(again):
             taken.update(again)
@@ -81,7 +83,7 @@ def _matches(text: list[str]) -> Iterator[_Match]:
         for twin in sorted(twins):
             near = (it for it in growing if abs(it.distance - (place - twin)) <= _MOST_DRIFT)
             if (match := min(near, key=lambda it: abs(it.distance - (place - twin)), default=None)) is None:
-                if len(growing) == _MOST_MATCHES:
+                if len(growing) == _MOST_MATCHES or len(places[seed]) == _PLACES_KEPT:
                     continue
                 growing.append(match := _Match(place, place - twin))
             match.last = place
@@ -104,7 +106,8 @@ def _whole(match: _Match, owners: list[int], sentences: list[list[str]]) -> tupl
         shares = {index: fmean(word in shared for word in sentences[index]) for index in counts}
         matched = (at for at in counts if counts[at] >= min(len(sentences[at]), max(_SEED, len(sentences[at]) / 3)))
         covered = [at for at in matched if shares[at] >= _LEAST_SHARE]
-        if sum(counts[index] for index in covered) < _LEAST_WORDS:
+        is_loose = len(covered) == 1 and shares[covered[0]] < _LEAST_SHARE_ALONE
+        if is_loose or sum(counts[index] for index in covered) < _LEAST_WORDS:
             return None
         sides.append(range(min(covered), max(covered) + 1))
     again, first = sides
@@ -126,5 +129,5 @@ def _speech_flags(story: Story) -> list[bool]:
     ]
 
 
-def _is_announced_too(story: Story, passage: range) -> bool:
-    return bool(_QUOTING.search(" ".join(story.sentences[max(0, passage[0] - 3) : passage[0]])))
+def _follows_a_letter(story: Story, passage: range) -> bool:
+    return bool(_LETTER.search(" ".join(story.sentences[max(0, passage[0] - 2) : passage[0]])))

@@ -25,6 +25,8 @@ from tdvae_stories.storage.outputs import NAMED_BY_HASH, Output
 from tdvae_stories.storage.versions import Format
 
 BUNDLED = Path(__file__).parents[1] / "pretrained"
+_SCALES = ":scales"
+_LARGE = 4096  # weights
 _NAMED_BY_CONTENT = re.compile(r"(weights|tokenizer)-[0-9a-f]{12}\.(safetensors|json)")
 
 
@@ -105,7 +107,10 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     content = path.read_bytes()
     if _NAMED_BY_CONTENT.fullmatch(path.name) and _digest(content) not in path.name:
         raise ValueError(f"its weights file is damaged: {path.name} does not match the hash in its name")
-    return safetensors.torch.load(content)
+    weights = safetensors.torch.load(content)
+    for name in [name.removesuffix(_SCALES) for name in weights if name.endswith(_SCALES)]:
+        weights[name] = weights[name] * weights.pop(name + _SCALES)
+    return weights
 
 
 def weights_file(weights: Mapping[str, Tensor], half: bool) -> dict[str, bytes]:
@@ -113,11 +118,22 @@ def weights_file(weights: Mapping[str, Tensor], half: bool) -> dict[str, bytes]:
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in weights.items()}
     if half:
         # A variance is the difference of two moments, which 16 bits could wipe out.
-        rounded = [name for name, tensor in copies.items() if tensor.is_floating_point() and "moments" not in name]
-        copies |= {name: copies[name].half() for name in rounded}
+        exact = [name for name in copies if "moments" in name or name.endswith(_SCALES)]
+        copies |= {name: it.half() for name, it in copies.items() if it.is_floating_point() and name not in exact}
     if broken := [name for name, tensor in copies.items() if not tensor.isfinite().all()]:
         raise FloatingPointError(f"the model is not saved, because {broken[0]} is not finite")
     return {"weights.safetensors": safetensors.torch.save(copies)}
+
+
+def in_eight_bits(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Round the large matrices to 8 bits, with a scale for each row (or column, if narrow) for `read_weights`."""
+    rounded = dict(weights)
+    for name, matrix in weights.items():
+        if matrix.dim() == 2 and matrix.is_floating_point() and min(matrix.shape) > 2 and matrix.numel() >= _LARGE:
+            along = int(matrix.shape[1] >= matrix.shape[0] / 8)
+            rounded[name + _SCALES] = scales = matrix.float().abs().amax(along, keepdim=True).clamp(min=1e-12) / 127
+            rounded[name] = (matrix / scales).round().to(torch.int8)
+    return rounded
 
 
 def _digest(content: bytes) -> str:

@@ -116,7 +116,7 @@ def _add_nothing(content: Content) -> Content:
 
 
 STORY_MODEL = Format([_add_scoring, _open_to_any_language_model])
-ADAPTED_MODEL = Format([_add_nothing])
+ADAPTED_MODEL = Format([_add_nothing, _add_nothing])
 """The format of a flashback model or a labeller."""
 SETTINGS = Format([_keep_starting_point, _count_batches_over_devices])
 CHECKPOINT = Format([_add_scheduler, _move_into_tasks])

@@ -52,11 +52,13 @@ def load_barts(config: PlanAndWriteConfig, grammar: Grammar, hub: Hub) -> tuple[
 
 
 class Bart(nn.Module):
-    def __init__(self, lm: BaseModel, grammar: Grammar, decoder: InferenceCopy) -> None:
+    def __init__(self, lm: BaseModel, grammar: Grammar, copied: InferenceCopy) -> None:
         super().__init__()
         self.lm = lm
         self._grammar = grammar
-        self._decoder = decoder
+        self._copy = copied
+        self.precision = "float32"
+        """That of the frozen linear layers on a CPU. In another, training has no dropout."""
         self._start = [self.lm.config.decoder_start_token_id, self.lm.config.bos_token_id]
         self.room: int = self.lm.config.max_position_embeddings - len(self._start) - 1
         """The maximum number of tokens in a source or a target."""
@@ -119,7 +121,7 @@ class Bart(nn.Module):
             **({"early_stopping": True} if beam > 1 else {}),
         )
         with torch.no_grad():
-            outputs = self._decoder.of(self.lm).generate(
+            outputs = self._copy.of(self.lm, self.precision).generate(
                 **encoder_inputs(sources, self.lm.device),
                 decoder_input_ids=torch.tensor([self._start] * len(sources), device=self.lm.device),
                 generation_config=options,
@@ -130,13 +132,14 @@ class Bart(nn.Module):
     def _logits(self, sources: Sequence[Tokens], targets: Sequence[Tokens], counts: Sequence[int]) -> Tensor:
         """Return the logits [sum(counts), V] of each target's last `count` tokens. Padding skips the LM head."""
         inputs = [[*self._start, *target[:-1]] for target in targets]
-        states = self.lm.model(
+        lm = self.lm if self.precision == "float32" else self._copy.of(self.lm, self.precision)
+        states = lm.model(
             **encoder_inputs(sources, self.lm.device),
             decoder_input_ids=pad_tokens(inputs, self.lm.device),
             use_cache=False,
         ).last_hidden_state
         rows = [row[len(read) - count : len(read)] for row, read, count in zip(states, inputs, counts, strict=True)]
-        return (self.lm.lm_head(torch.cat(rows)) + self.lm.final_logits_bias).float()
+        return (lm.lm_head(torch.cat(rows)) + self.lm.final_logits_bias).float()
 
 
 def _losses(logits: Tensor, targets: Sequence[Tokens]) -> list[Tensor]:

@@ -166,3 +166,13 @@ def test_progress_rises_to_its_total_and_an_exception_cancels(criticised):
     assert (
         len(seen) > 5 and seen == sorted(seen) and [done == total for done, total in seen].index(True) == len(seen) - 1
     )
+
+
+def test_the_benchmark_of_books(cli, criticised, tmp_path, parser):
+    criticised.save_pretrained("model")
+    lines = [f"Then Marian {filler(seed, 1)[3:]}" for seed in range(300)]
+    (tmp_path / "book.txt").write_text("\n\n".join(lines))
+    table = json.loads(cli("benchmark", "books", "book.txt", "--model", "model", "--words", 200, "--json"))["means"]
+    figures = {name: cell["mean"] for name, cell in table["book"].items()}
+    assert figures["exact/Repeated passages"] > 0.7 < figures["exact/Drifted names"]
+    assert figures["clean/Exact findings in the whole book"] == 0 and "planted/intruder" in figures

@@ -208,3 +208,12 @@ def test_a_first_download_prints_one_true_line(gpt2, monkeypatch, capsys):
     for sizes, line in (([250_000], "Downloading someone/tiny: 250kB, this time only\n"), ([], "")):  # noqa: B007
         hub.HUB._download("someone/tiny", None)
         assert capsys.readouterr().err == line
+
+
+def test_weights_in_eight_bits_take_a_quarter_and_come_back_within_half_a_step(tmp_path):
+    weights = {"wide": torch.randn(64, 512), "narrow": torch.randn(4096, 8), "bias": torch.randn(64)}
+    (content,) = model_folder.weights_file(model_folder.in_eight_bits(weights), half=True).values()
+    (tmp_path / "file").write_bytes(content)
+    assert len(content) < 1.05 * sum(weight.numel() for weight in weights.values())
+    back = {name: weight.float() for name, weight in model_folder.read_weights(tmp_path / "file").items()}
+    torch.testing.assert_close(back, weights, rtol=0, atol=weights["narrow"].abs().max().item() / 200)

@@ -1,16 +1,16 @@
-# The bundled adapters: see `make flashbacks`.
+# The bundled adapters, trained in two stages. `make flashbacks` also trains the paper's best variant from this.
 model:
-  dropout: 0.0 # a story is met once or twice
+  lora_rank: 16
+  dropout: 0.0
 data:
   batch_size: 8
-  flashback_share: 0.6
+  flashback_share: 0.42
   max_words: 80
 training:
-  learning_rate: 1.0e-3
+  precision: int8
+  learning_rate: 8.0e-4
   clip_norm: 1.0
-  warmup_steps: 20
-  batches_per_epoch: 680
+  warmup_steps: 40
+  batches_per_epoch: 3140
   validation_batches: 8
-  checkpoint_steps: 20
-trainer:
-  precision: bf16-mixed # twice as fast on a processor with bf16; on one without, pass trainer.precision=32
+  checkpoint_steps: 50

@@ -14,6 +14,7 @@ from tdvae_stories.text.formats.records import json_records
 from tdvae_stories.text.sentences import as_sentences
 from tdvae_stories.text.time_order import LABELS
 
+_TRAINS = "trains: "
 _FORMS = "text, e1.start, e2.start and label, or passage_id, s1, s2 and label"
 
 
@@ -36,7 +37,7 @@ def read_labelled(path: str | Path, for_reporting: bool) -> list[LabelledPassage
     """Read the labelled passages of a file or folder.
 
     Files of sentence pairs have no test set, so every second source is held out. `for_reporting` selects that half
-    instead of the training half.
+    instead of the training half. A pair that says `"split": "train"` always trains.
     """
     texts: dict[str, LabelledPassage] = {}
     stories: dict[str, list[tuple[list[str], str]]] = defaultdict(list)
@@ -46,7 +47,9 @@ def read_labelled(path: str | Path, for_reporting: bool) -> list[LabelledPassage
                 _add(record, texts, stories)
             except (KeyError, TypeError, ValueError, OverflowError) as error:
                 raise file.error(number, f"expected {_FORMS} ({type(error).__name__}: {error})") from None
-    chosen = [(source, *pair) for source in sorted(stories)[for_reporting::2] for pair in stories[source]]
+    halved = sorted(source for source in stories if not source.startswith(_TRAINS))
+    sources = halved[1::2] if for_reporting else sorted(stories.keys() - set(halved[1::2]))
+    chosen = [(source, *pair) for source in sources for pair in stories[source]]
     passages = [*texts.values(), *sentence_pairs(chosen)]
     if not passages:
         raise ValueError(f"{path} holds no labelled pairs")
@@ -69,7 +72,8 @@ def _add(record: dict[str, Any], texts: dict[str, LabelledPassage], stories: dic
     if (label := str(record["label"]).strip().lower()) not in (*LABELS, "equal"):
         raise ValueError(f"unknown label {label!r}")
     if "s1" in record:
-        stories[str(record["passageid"])].append((as_sentences([record["s1"], record["s2"]]), label))
+        source = f"{_TRAINS if record.get('split') == 'train' else ''}{record['passageid']}"
+        stories[source].append((as_sentences([record["s1"], record["s2"]]), label))
         return
     text = str(record["text"])
     pair = (int(record["e1"]["start"]), int(record["e2"]["start"]))

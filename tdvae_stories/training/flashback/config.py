@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from tdvae_stories.lm.precision import Precision
 from tdvae_stories.storage.settings import Settings, Share, read_layers
 from tdvae_stories.storage.versions import SETTINGS
 from tdvae_stories.storylines.bart import PlanAndWriteConfig
@@ -41,6 +42,8 @@ class FlashbackTrainingConfig(RunConfig):
     """What REINFORCE subtracts: none, or the reward of the greedy storyline."""
     storyline_weight: NonNegativeFloat = 1.0
     """The weight of the loss on gold storylines. With 0, REINFORCE alone trains the storyline model."""
+    precision: Precision = "float32"
+    """With LoRA on a CPU, the dtype of the frozen linear layers. int8 is faster, and has no dropout."""
 
 
 @dataclass
@@ -56,6 +59,8 @@ class FlashbackConfig(Settings):
     def check(self) -> None:
         if not self.training.parts:
             raise ValueError("nothing to train: training.parts is empty")
+        if self.training.precision != "float32" and self.model.tuning == "full":
+            raise ValueError("training.precision is for frozen layers, so it needs model.tuning=lora")
         if self.training.reward != "none" and "storyline" not in self.training.parts:
             raise ValueError(f"training.reward={self.training.reward} needs the storyline model in training.parts")
 

@@ -33,6 +33,7 @@ class FlashbackModule(LossModule):
         for name, part in self.model.named_children():
             if name not in self.config.training.parts:
                 part.requires_grad_(False)
+        self.model.storyline.precision = self.model.story.precision = self.config.training.precision
         self._has_started = False
         self.train()
 
