@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from tdvae_stories.evaluation.generation import System
 from tdvae_stories.evaluation.language_model import LanguageModel
 from tdvae_stories.generation.gap import Gap
-from tdvae_stories.generation.settings import WritingSettings
+from tdvae_stories.generation.settings import FUTURES, WritingSettings
 from tdvae_stories.lm.architectures import window_size
 from tdvae_stories.lm.inference_copy import inference_copy
 from tdvae_stories.lm.precision import seeded_globally
@@ -30,6 +30,7 @@ _SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
     "rerank": ("Reranking", {"mode": "rerank"}),
     "condition": ("Conditioning", {"mode": "condition"}),
     "both": ("Conditioning and reranking", {"mode": "both"}),
+    "futures": ("A sampled plan, written out", {}),
 }
 _TOKENS_A_SENTENCE = 40
 
@@ -48,6 +49,17 @@ class ModelSystem:
 
     def fill(self, gaps: Sequence[Gap], seeds: Sequence[int]) -> list[list[str]]:
         return [result.sentences for result in self._model.fill(gaps, seeds, self._settings, self._writer)]
+
+
+class FuturesSystem:
+    def __init__(self, model: StoryModel, **changes: Any) -> None:
+        self._model = model
+        self._changes = changes
+        self.fingerprint = f"futures {FUTURES} {ModelSystem(model, **changes).fingerprint}"
+
+    def __call__(self, stories: list[list[str]], count: int, seeds: list[int]) -> list[list[str]]:
+        jobs = zip(stories, seeds, strict=True)
+        return [self._model.futures(story, 1, count, seed, **self._changes)[0].sentences for story, seed in jobs]
 
 
 class UntunedSystem(LanguageModel):
@@ -128,6 +140,8 @@ def _system(name: str, model: StoryModel, settings: dict[str, Any]) -> System | 
         return UntunedSystem(str(model.device), backbone.precision, settings.pop("writer", backbone.name), **settings)
     if name == "gold" and settings:
         raise TypeError("the author's own text takes no settings")
+    if name == "futures":
+        return FuturesSystem(model, **settings)
     if name == "lstm":
         model = StoryModel.from_pretrained("lstm", precision=backbone.precision).to(model.device)
     return None if name == "gold" else ModelSystem(model, **settings)
