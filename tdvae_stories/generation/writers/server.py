@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import weakref
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -69,6 +70,7 @@ class ServerWriter(Writer):
         # The client takes these from OPENAI_ variables, which are meant for another host.
         self._client.organization = self._client.project = None
         self._client._custom_headers = {}
+        weakref.finalize(self, self._client.close)
 
     def __repr__(self) -> str:
         return f"ServerWriter({self.url!r}, model={self._model!r})"
