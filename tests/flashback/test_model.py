@@ -224,7 +224,7 @@ def test_a_sampled_story_is_the_same_alone_and_in_any_batch(bart):
 
 def test_both_adapters_decode_over_one_base_and_one_packed_copy(bart):
     model = FlashbackModel(tiny_flashback.config(bart).model).eval()
-    twins = [part._decoder.of(part.lm) for part in (model.storyline, model.story)]
+    twins = [part._copy.of(part.lm) for part in (model.storyline, model.story)]
     first, second = (twin.model.decoder.layers[0].fc1 for twin in twins)
     assert (
         first.base_layer is second.base_layer and first.lora_A["default"].weight is not second.lora_A["default"].weight
