@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint planners small table1 test-server flashbacks
+.PHONY: install demo test lint planners small table1 test-large test-server flashbacks
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
@@ -70,6 +70,10 @@ table1: $(INSTALLED)
 	$(BIN)/tdvae-stories benchmark coherence $(DATA)/writingprompts/valid.wp_target --tasks swap,mutation --score fit,cosine \
 		--scorers "words,TD-VAE=$(RUNS)/tdvae/model,LSTM=$(RUNS)/lstm/model,Transformer=$(RUNS)/transformer/model,lm,random" \
 		--model $(RUNS)/tdvae/model --precision int8 --output $(RUNS)/table1
+
+# Run the docs' examples that need SmolLM2-1.7B-Instruct or four processes.
+test-large: $(INSTALLED)
+	$(BIN)/pytest -m large
 
 # Test `ServerWriter` against llama.cpp from conda-forge. It needs micromamba.
 test-server: $(INSTALLED)

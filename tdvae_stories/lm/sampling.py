@@ -25,6 +25,7 @@ class Sampling(Settings):
     no_repeat: Annotated[int, Field(ge=0, le=MOST)] = 4
     """No word may complete a run of this many tokens that the story already has. 0 is off."""
     guidance: Annotated[float, Field(ge=0, le=10)] = 0.5
-    """The weight of what the story adds to a token's log-probability. 0 is off."""
+    """A token scores log p + guidance (log p - log q), where q saw only the story's last token. Only tokens a tenth as
+    likely as the best can then be drawn (Malkin et al. 2022; Li et al. 2023). 0 is off."""
     presence_penalty: Weight = 2.0
-    """The amount taken off the logit of a content word that was just used. 0 is off."""
+    """The amount taken off the logit of a content word that was just used, since guidance echoes. 0 is off."""

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, is_dataclass
 from difflib import get_close_matches
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -63,8 +64,10 @@ class Settings:
     @classmethod
     def descriptions(cls) -> dict[str, str]:
         """Return the docstring of each field that has one."""
-        fields = _adapter(cls).json_schema()["properties"]
-        return {name: field["description"] for name, field in fields.items() if "description" in field}
+        # pydantic reads only a class's own source, so its bases are asked too.
+        schemas = [_adapter(base).json_schema() for base in cls.__mro__ if is_dataclass(base)]
+        fields = chain.from_iterable(schema["properties"].items() for schema in schemas)
+        return {name: field["description"] for name, field in fields if "description" in field}
 
     def to_yaml(self) -> str:
         return OmegaConf.to_yaml(OmegaConf.create(_escaped(asdict(self))))

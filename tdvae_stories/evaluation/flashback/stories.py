@@ -52,7 +52,9 @@ def run_flashback(
     """
     if unknown := set(orders) - _ORDERS.keys():
         raise ValueError(f"unknown order {min(unknown)!r}; choose from {', '.join(_ORDERS)}")
-    references = list(plan_stories(stories, labeller, sentences))
+    references = [story for story in plan_stories(stories, labeller, sentences) if len(story.sentences) > 1]
+    if not references:
+        raise ValueError("no story has two sentences or more, so none has a place for a flashback")
     places = [random.Random(f"{seed} {story.sentences}").randrange(len(story.sentences) - 1) for story in references]
     generator = _CachedGenerator(model, Decoding(**decoding or {}), seed, folder)
     figures = {}
