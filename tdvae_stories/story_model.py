@@ -234,7 +234,8 @@ class StoryModel(Stack):
             after: The text that follows, which the new sentences should lead into. Only its start is read.
             premise: What the story is about.
             outline: What must happen, in order: a list of beats, or a text with one a line.
-            flashback: Begin by going back to an earlier time.
+            flashback: Go back to an earlier time, which the outline is then about. Given a sentence to spare, the last
+                one resumes the scene.
             preset: default, planner or paper. It gives each setting that is not passed.
             writer: Where candidates come from, if not from this model: a `Writer`, a server's address, a causal model's
                 name or folder, a (model, tokenizer) pair, or a function from the story and a count to sentences.

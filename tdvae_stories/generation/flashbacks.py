@@ -1,4 +1,4 @@
-"""First words that take a story back in time. The writer finishes the sentence, and the ranking picks one."""
+"""First words that take a story back in time, or bring it back. The writer finishes the sentence."""
 
 import random
 
@@ -44,6 +44,7 @@ _FIRST_WORDS = (
     "On the first day,",
     "At the very start,",
 )
+RETURNING_WORDS = ("Now", "Now,", "But now", "And now")
 
 
 def draw_first_words(count: int, seed: int) -> list[str]:

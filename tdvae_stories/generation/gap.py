@@ -52,6 +52,11 @@ class Gap:
         return gap.without_unfinished() if gap.flashback else gap
 
     @property
+    def resumes_scene(self) -> bool:
+        """Whether its last sentence comes back from a flashback, which it does if there is one to spare."""
+        return self.flashback and bool(self.before) and self.length > max(1, len(self.outline))
+
+    @property
     def cursor(self) -> Cursor:
         return self.draft or Cursor(Story(self.before[-3:]), Story(self.after), is_running_text=False)
 

@@ -41,6 +41,8 @@ class Progress:
     beats: int
     left: int
     """The number of sentences that are still to be written."""
+    reserved: int = 0
+    """The number of those, at the end, that no beat may take."""
     beat: int = 0
     """The index of the next beat, which is `beats` when none is left."""
     spent: int = 0
@@ -68,7 +70,7 @@ class Progress:
     @property
     def _share(self) -> int:
         pending = max(1, self.beats - self.beat)
-        return (2 * (self.left + self.spent) + pending) // (2 * pending)
+        return (2 * (self.left - self.reserved + self.spent) + pending) // (2 * pending)
 
 
 def telling(beat: str, beat_vector: Tensor, texts: Sequence[str], vectors: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from tdvae_stories.generation.candidates import draw_candidates, next_seed
 from tdvae_stories.generation.continuation import Candidate, Choice, Continuation
-from tdvae_stories.generation.flashbacks import draw_first_words
+from tdvae_stories.generation.flashbacks import RETURNING_WORDS, draw_first_words
 from tdvae_stories.generation.gap import Gap
 from tdvae_stories.generation.outline import TOLD, Progress, telling
 from tdvae_stories.generation.ranking import Ranker
@@ -49,6 +49,7 @@ class Beam:
         self._usual_words = usual_words(gap.before or gap.after)
         self._beat_vectors = ranker.embed([gap.revision.sentence] if gap.revision else gap.outline)
         self._paths = [self._start()]
+        self._scene = self._paths[0].story
         self.is_done = False
 
     def result(self, is_final: bool = True) -> Continuation:
@@ -91,14 +92,15 @@ class Beam:
         gap = self._gap
         story = self._ranker.read(gap.before or gap.premise if self._plans else [])
         speech = gap.cursor.speech if gap.unfinished else gap.cursor.speech.after([gap.cursor.unfinished])
-        return _Path(story, Progress(len(gap.outline), gap.length), speech)
+        return _Path(story, Progress(len(gap.outline), gap.length, reserved=gap.resumes_scene), speech)
 
     def _options(self, path: _Path, written: list[str]) -> Iterator[tuple[float, _Path, list[Candidate], int, Tensor]]:
         texts = self._fitting(path, written + (self._gap.revision.edits if self._gap.revision else []))
         vectors = self._ranker.embed(texts if self._plans else [])
         scores: Sequence[float | None] = [None] * len(texts)
         if self._search.reranks:
-            scores = self._ranker.scores(path.story, texts, vectors, path.progress.left - 1, **self._wishes(path))
+            story = self._scene if self._is_resuming(path) else path.story
+            scores = self._ranker.scores(story, texts, vectors, path.progress.left - 1, **self._wishes(path))
         candidates = list(map(Candidate, texts, scores))
         return ((path.total + (score or 0), path, candidates, index, vectors) for index, score in enumerate(scores))
 
@@ -173,14 +175,22 @@ class Beam:
             revision=gap.revision,
             plan=search.plan_strength * self._expected(path) if search.conditions else None,
         )
-        if not gap.flashback or path.choices:
+        if self._is_resuming(path):
+            # The flashback is hidden from the writer, or it would go on with that.
+            request = replace(request, story=gap.before, written=0, flashback=False, resumes=True)
+            openings = list(RETURNING_WORDS[:count])
+        elif gap.flashback and not path.choices:
+            openings = draw_first_words(min(count, _FLASHBACK_OPENINGS), seed)
+        else:
             return [request]
-        openings = draw_first_words(min(count, _FLASHBACK_OPENINGS), seed)
         share = math.ceil(count / len(openings))
         return [
             replace(request, count=share, seed=next_seed(seed, at), first_words=words)
             for at, words in enumerate(openings)
         ]
+
+    def _is_resuming(self, path: _Path) -> bool:
+        return self._gap.resumes_scene and path.progress.left == 1
 
     def _expected(self, path: _Path) -> Tensor:
         """Return the vector [E] that the next sentence should have."""

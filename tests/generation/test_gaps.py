@@ -5,8 +5,8 @@ import pytest
 import tiny
 import torch
 
-from tdvae_stories.generation.flashbacks import _FIRST_WORDS
-from tdvae_stories.generation.writers.base import WriterRequest
+from tdvae_stories.generation.flashbacks import _FIRST_WORDS, RETURNING_WORDS
+from tdvae_stories.generation.writers.base import Writer, WriterRequest
 from tdvae_stories.generation.writers.prompts import keyword_prompt, later_prompt, plain_prompt
 from tdvae_stories.lm.likelihood import token_log_probs
 from tdvae_stories.lm.tokens import tokenise
@@ -83,11 +83,37 @@ def test_a_bad_index_is_named(index, model):
         model.rewrite(STORY, index)
 
 
-def test_a_flashback_starts_by_going_back_and_needs_a_model(model):
+def test_a_flashback_starts_by_going_back(model):
     (choice,) = model.generate(STORY, 1, seed=0, flashback=True).choices
     assert all(one.text.startswith(_FIRST_WORDS) for one in (choice, *choice.alternatives))
-    with pytest.raises(ValueError, match="not a function"):
-        model.generate(STORY, 1, flashback=True, writer=lines)
+
+
+@pytest.mark.parametrize(
+    ("offered", "kept"),
+    [("She hid it.", "she hid it."), ("Ada hid it.", "Ada hid it."), ("I'd hid it.", "I'd hid it.")],
+)
+def test_a_function_can_write_a_flashback(offered, kept, model):
+    seen = []
+    back, again = model.generate(
+        STORY, 2, flashback=True, writer=lambda story, _: seen.append(story) or [offered]
+    ).sentences
+    assert back in [f"{story[-1]} {kept}" for story in seen] and back.startswith(_FIRST_WORDS)
+    assert again in [f"{start} {kept}" for start in RETURNING_WORDS]
+
+
+@pytest.mark.parametrize(("sentences", "beats", "resumes"), [(1, 0, 0), (2, 0, 1), (2, 2, 0), (3, 2, 1), (5, 1, 1)])
+def test_a_flashback_has_all_its_beats_and_then_resumes_the_scene(sentences, beats, resumes, model):
+    class Recording(Writer):
+        def write(self, request):
+            requests[request.to_go] = request
+            return [f"{request.first_words} Ben waited {request.to_go} days."]
+
+    requests, outline = {}, ["Ada loses the map.", "Cleo sinks the boat."][:beats]
+    result = model.generate(STORY, sentences, flashback=True, outline=outline, writer=Recording())
+    assert [it.flashback for it in requests.values()] == [True] * (sentences - resumes) + [False] * resumes
+    assert {it.outline[0] for it in requests.values() if it.is_due and it.flashback} == set(outline)
+    assert result.sentences[-1].startswith(RETURNING_WORDS) == requests[0].resumes == resumes
+    assert not resumes or (requests[0].story, requests[0].outline) == (STORY, [])
 
 
 def test_hints_are_shown_as_they_were_trained_and_only_to_a_writer_that_was(model):

@@ -7,6 +7,8 @@ from typing import Any
 
 from tdvae_stories.generation.gap import Revision
 from tdvae_stories.lm.sampling import Sampling
+from tdvae_stories.text.lexicon import SENTENCE_OPENERS
+from tdvae_stories.text.words import words
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class WriterRequest:
     """Whether the first of them should happen in this very sentence."""
     flashback: bool = False
     """Whether this sentence tells of an earlier time."""
+    resumes: bool = False
+    """Whether this sentence comes back from a flashback, to the scene with which `story` ends."""
     revision: Revision | None = None
     """The `sentence` that the candidates should say again, and its `fault`."""
     plan: Any = field(default=None, repr=False)
@@ -71,7 +75,10 @@ WriterFunction = Callable[[list[str], int], Sequence[str]]
 
 
 class FunctionWriter(Writer):
-    """Makes a writer of a plain function, which sees a premise as the story's first sentences."""
+    """Makes a writer of a plain function, which sees a premise as the story's first sentences.
+
+    It sees a flashback's first words as a last, unfinished sentence, and they are put before what it returns.
+    """
 
     is_filtered = False
 
@@ -79,8 +86,16 @@ class FunctionWriter(Writer):
         self._function = function
 
     def write(self, request: WriterRequest) -> Sequence[str]:
-        if request.first_words and not request.flashback:
-            return []
-        if request.first_words:
-            raise ValueError("a flashback starts with given words, so it needs a model or a Writer, not a function")
-        return self._function([*request.premise, *request.story], request.count)
+        story = [*request.premise, *request.story]
+        if not (start := request.first_words):
+            return self._function(story, request.count)
+        if not (request.flashback or request.resumes):
+            return []  # the search then closes the draft's unfinished sentence
+        texts = self._function([*story, start], request.count)
+        return [text if text.startswith(start) else f"{start} {_run_on(text.lstrip())}" for text in texts]
+
+
+def _run_on(text: str) -> str:
+    """Take the capital off a first word that has it only for starting a sentence."""
+    first = next(iter(words(text)), "i").partition("'")[0]
+    return text[0].lower() + text[1:] if first != "i" and first in SENTENCE_OPENERS else text
