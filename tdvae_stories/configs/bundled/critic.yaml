@@ -1,9 +1,9 @@
-# A stage of `make planners`: the critic, on Reddit stories, ROCStories and classics, in that order.
+# A stage of `make planners`: the critic, on Reddit stories, ROCStories, classics and novels, in that order.
 critic:
   enabled: true
   layers: [8, 14, 20]
 data:
-  sampled_share: [0.085, 0.047, 0.057]
+  sampled_share: [0.085, 0.07, 0.06, 1.0]
   story_batch: 2
 training:
   parts: [critic]

@@ -65,6 +65,9 @@ class TDVAE(Planner):
         sources = 1 + len(config.running_means)
         self.summarise = nn.Linear(self.reader.belief_width, summary_width) if config.summary_width else nn.Identity()
         self.skip = Skip(sources, vector_width, self.max_jump) if config.summary_width else None
+        self.spread = nn.Linear(latent_width, vector_width) if config.summary_width else None
+        for weight in self.spread.parameters() if self.spread else ():
+            nn.init.zeros_(weight)
         self.gap_skip = Skip(1 + sources, vector_width, 2 * self.max_jump) if self.can_aim else None
         self.metric = nn.Parameter(torch.zeros(vector_width, vector_width)) if config.forecast_weight else None
 
@@ -90,8 +93,7 @@ class TDVAE(Planner):
 
     def emit(self, latent: Tensor, steps: Steps = 1, beliefs: Tensor | None = None) -> Normal:
         """Return p_D(e | z): the vector [..., E] of a latent state. It takes the `steps` and `beliefs` of its jump."""
-        skipped = self.skip(_given(beliefs)[..., self.config.width :], self._code(steps, latent)) if self.skip else 0
-        return gaussian(self.decoder(cast_for(self.decoder, latent)) + skipped, self.decoder_log_spread)
+        return self._decode(latent, self._skipped(latent, steps, beliefs))
 
     def predict(self, beliefs: Tensor, sample: bool = False) -> Tensor:
         """Jump straight to each of the next sentences: along the means, or by one sample of the latent states."""
@@ -232,7 +234,16 @@ class TDVAE(Planner):
         first = self.config.width
         sources = _joined(target[..., first : first + self.vector_width], beliefs[..., first:])
         skipped = self.gap_skip(sources, _joined(self._code(ahead, latent), self._code(before, latent)))
-        return gaussian(self.emit(latent, ahead, beliefs).mean + skipped, self.decoder_log_spread)
+        return self._decode(latent, self._skipped(latent, ahead, beliefs) + skipped)
+
+    def _skipped(self, latent: Tensor, steps: Steps, beliefs: Tensor | None) -> Tensor | int:
+        return self.skip(_given(beliefs)[..., self.config.width :], self._code(steps, latent)) if self.skip else 0
+
+    def _decode(self, latent: Tensor, skipped: Tensor | int) -> Normal:
+        latent = cast_for(self.decoder, latent)
+        # Corpora, and kinds of sentence, differ in how widely their vectors vary.
+        log_spread = self.decoder_log_spread + (self.spread(latent) if self.spread else 0)
+        return gaussian(self.decoder(latent) + skipped, log_spread)
 
     def _walk(
         self, belief: Tensor, state: Any, steps: int, count: int, more: Callable[[Tensor, int], Tensor]
