@@ -44,8 +44,9 @@ def run_books(books: Mapping[str, Story], model: StoryModel, words: int, seed: i
         found += [*_planted_repeats(books[name], rng), *_planted_drifts(books[name], rng)]
         size = sum(len(sentence.split()) for sentence in excerpt.sentences)
         exact = len([*find_repeats(books[name]), *find_drifts(books[name])])
+        false_alarms = len(model.score(excerpt).findings)
         for row in (name, _ALL):
-            counts[row].update(words=size, findings=len(model.score(excerpt).findings), exact=exact)
+            counts[row].update(words=size, findings=false_alarms, exact=exact)
             for column, is_found in found:
                 hits[row, column].append(is_found)
     results = Results(_ALL)

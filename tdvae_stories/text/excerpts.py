@@ -1,7 +1,7 @@
 """Take parts of a book, with their headings and scene breaks."""
 
 from collections.abc import Sequence
-from itertools import accumulate, takewhile
+from itertools import accumulate
 
 from more_itertools import divide
 
@@ -14,8 +14,7 @@ def from_each_third(book: Story, words: int) -> Story:
     for third in map(list, divide(3, range(len(book.sentences)))):
         sizes = [len(book.sentences[index].split()) for index in third]
         margin = (sum(sizes) - words) / 2
-        ends = takewhile(lambda it: it[1] <= margin + words, zip(third, accumulate(sizes), strict=True))  # noqa: B023
-        kept += [index for index, end in ends if end > margin]
+        kept += [index for index, end in zip(third, accumulate(sizes), strict=True) if margin < end <= margin + words]
     starts = {*book.scene_starts, *(set(kept) - {index + 1 for index in kept})} - {0}
     return Story(
         [book.sentences[index] for index in kept],
