@@ -40,13 +40,13 @@ bundle = $(BIN)/tdvae-stories calibrate $(RUNS)/$(1)/half $(REDDIT) --output $(R
 	&& $(BIN)/python scripts/bundle.py $(RUNS)/$(1)/calibrated $(2) $(3)
 
 planners: $(INSTALLED)
-	$(call stage,bundled,writer,,$(REDDIT))
-	$(call stage,bundled,words,writer,$(REDDIT) $(ROC))
+	$(call stage,bundled,words,,$(REDDIT) $(ROC))
 	$(call stage,bundled,encoder,words,$(REDDIT) $(ROC))
-	$(call stage,bundled,tdvae,encoder,$(REDDIT) $(ROC))
-	$(call stage,bundled,lstm,encoder,$(REDDIT) $(ROC))
-	$(call stage,bundled,transformer,encoder,$(REDDIT) $(ROC))
-	$(call stage,bundled,memory,tdvae,$(REDDIT))
+	$(call stage,bundled,writer,encoder,$(REDDIT))
+	$(call stage,bundled,tdvae,writer,$(REDDIT) $(ROC))
+	$(call stage,bundled,lstm,writer,$(REDDIT) $(ROC))
+	$(call stage,bundled,transformer,writer,$(REDDIT) $(ROC))
+	$(call stage,bundled,memory,tdvae,$(REDDIT) $(ROC))
 	$(BIN)/python scripts/critic_corpora.py $(DATA) $(RUNS)
 	$(call stage,bundled,critic,memory,$(REDDIT) $(ROC) $(RUNS)/classics_training.jsonl $(RUNS)/novels_training.jsonl)
 	$(call bundle,critic,tdvae,,--ratings $(DATA)/ratings/dev)
@@ -57,7 +57,7 @@ small: $(INSTALLED)
 	$(call stage,small,encoder,,$(REDDIT) $(ROC))
 	$(call stage,small,tdvae,encoder,$(REDDIT) $(ROC))
 	$(call stage,small,memory,tdvae,$(REDDIT))
-	$(call bundle,memory,tdvae-small)
+	$(call bundle,memory,tdvae-small,--half)
 
 # The paper's Table 1 at a size for two cores: `make table1 DATA=folder`. See docs/your-own-table.md.
 SMALLER = backbone.name=distilbert/distilgpt2 encoder.width=128 encoder.layers=1 encoder.heads=4 encoder.output_width=64 \

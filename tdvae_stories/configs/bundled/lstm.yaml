@@ -1,8 +1,9 @@
-# A stage of `make planners`: the LSTM, over the trained encoder. All three planners get the same batches.
+# A stage of `make planners`: the LSTM, over the trained encoder. All three planners get the same batches and inputs.
 planner:
   kind: lstm
-  width: 400
-  dropout: 0.3
+  width: 560
+  dropout: 0.25
+  running_means: [0.6, 0.95]
 data:
   sampled_share: [0.34, 1.0]
   story_batch: 4

@@ -1,11 +1,16 @@
-# A stage of `make planners`: the TD-VAE, over the trained encoder. All three planners get the same batches.
+# A stage of `make planners`: the TD-VAE, over the trained encoder. All three planners get the same batches and inputs.
 planner:
   kind: tdvae
   width: 192
   latent_width: 128
   shortcuts: true
   pairs_per_sentence: 0.5
-  dropout: 0.3
+  dropout: 0.25
+  running_means: [0.6, 0.95]
+  summary_width: 256
+  variational_weight: 10
+  forecast_weight: 20
+  gap_weight: 1
 data:
   sampled_share: [0.34, 1.0]
   story_batch: 4

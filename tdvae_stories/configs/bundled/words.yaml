@@ -1,5 +1,11 @@
 # A stage of `make planners`: the encoder learns names and topics from word embeddings, over all the text.
+backbone:
+  name: openai-community/gpt2-medium
+  layer: 12
+  precision: int8
 encoder:
+  output_width: 256
+  shortcuts: true
   reads_embeddings: true
   skips_states: true
 training:

@@ -50,7 +50,7 @@ class PlannerConfig(Settings):
     summary_width: PositiveInt | None = None
     """TD-VAE: the transition and the decoder also see the earlier belief, through this width. null is the paper's."""
     forecast_weight: NonNegativeFloat = 0.0
-    """TD-VAE: the weight of the squared error of the expected vector. With it, `match` learns a metric of its own."""
+    """TD-VAE: the weight of the decoder's squared error ahead. With it, `predict` gets a readout of its own."""
     gap_weight: NonNegativeFloat = 0.0
     """TD-VAE: the weight of training the smoother with the gap hidden, which lets it aim. It needs `summary_width`."""
 

@@ -1,18 +1,17 @@
 """The hierarchical temporal-difference VAE (Gregor et al. 2019) over sentence vectors."""
 
 from collections.abc import Callable
-from operator import attrgetter
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 
-from tdvae_stories.lm.precision import cast_for, float32_product
+from tdvae_stories.lm.precision import cast_for
 from tdvae_stories.models.planners.base import Planner, PlannerConfig, time_pairs, unpad
 from tdvae_stories.models.planners.gaussians import LayeredGaussian, LayeredNormal, draw_normal, gaussian
+from tdvae_stories.models.planners.readout import Readout, Sources
 from tdvae_stories.models.planners.recurrent import RecurrentReader
-from tdvae_stories.models.planners.skip import Skip
 
 Steps = Tensor | int
 
@@ -59,17 +58,15 @@ class TDVAE(Planner):
         self.belief = layered(config.width + vector_width)
         self.smoother = layered(latent_width + 2 * summary_width + self.max_jump + gap_width)
         self.transition = layered(latent_width + self.max_jump + (config.summary_width or 0))
-        self.decoder = nn.Linear(latent_width, vector_width)
+        self.decoder = Readout(config, vector_width)
         self.decoder_log_spread = nn.Parameter(torch.zeros(vector_width))
         self.log_sharpness = nn.Parameter(torch.tensor(1.0))
-        sources = 1 + len(config.running_means)
         self.summarise = nn.Linear(self.reader.belief_width, summary_width) if config.summary_width else nn.Identity()
-        self.skip = Skip(sources, vector_width, self.max_jump) if config.summary_width else None
         self.spread = nn.Linear(latent_width, vector_width) if config.summary_width else None
         for weight in self.spread.parameters() if self.spread else ():
             nn.init.zeros_(weight)
-        self.gap_skip = Skip(1 + sources, vector_width, 2 * self.max_jump) if self.can_aim else None
-        self.metric = nn.Parameter(torch.zeros(vector_width, vector_width)) if config.forecast_weight else None
+        # To pick a sentence out of its story, one must ignore the names and topics that a forecast must keep.
+        self.predictor = Readout(config, vector_width) if config.forecast_weight else None
 
     def observe(self, vectors: Tensor, state: Any = None) -> tuple[Tensor, Any]:
         return self.reader(vectors, state)
@@ -83,7 +80,7 @@ class TDVAE(Planner):
 
         With `summary_width`, it also needs the `beliefs` that `latent` came from.
         """
-        seen = [self.summarise(_given(beliefs))] if self.skip else []
+        seen = [self.summarise(_given(beliefs))] if self.config.summary_width else []
         return self.transition(_joined(latent, self._code(steps, latent), *seen))
 
     def smooth(self, later: Tensor, beliefs_now: Tensor, beliefs_later: Tensor, steps: Steps) -> LayeredNormal:
@@ -93,14 +90,16 @@ class TDVAE(Planner):
 
     def emit(self, latent: Tensor, steps: Steps = 1, beliefs: Tensor | None = None) -> Normal:
         """Return p_D(e | z): the vector [..., E] of a latent state. It takes the `steps` and `beliefs` of its jump."""
-        return self._decode(latent, self._skipped(latent, steps, beliefs))
+        return self._decode(latent, self._sources(latent, steps, beliefs))
 
     def predict(self, beliefs: Tensor, sample: bool = False) -> Tensor:
         """Jump straight to each of the next sentences: along the means, or by one sample of the latent states."""
-        choose = LayeredNormal.rsample if sample else attrgetter("centre")
         beliefs = beliefs[..., None, :]
         steps = torch.arange(1, self.max_jump + 1, device=beliefs.device)
-        return self.emit(choose(self.jump(choose(self.believe(beliefs)), steps, beliefs)), steps, beliefs).mean
+        if sample:
+            return self.emit(self.jump(self.believe(beliefs).rsample(), steps, beliefs).rsample(), steps, beliefs).mean
+        latent = self.jump(self.believe(beliefs).centre, steps, beliefs).centre
+        return self._predicted(latent, self._sources(latent, steps, beliefs))
 
     def rollout(self, beliefs: Tensor, steps: int, generator: torch.Generator | None = None) -> Tensor:
         """Sample one future for each belief without leaving the latent space, by direct jumps wherever they reach."""
@@ -132,10 +131,11 @@ class TDVAE(Planner):
         def stretch(beliefs: Tensor, done: int) -> Tensor:
             ahead = torch.arange(1, min(1 if samples else self.max_jump, steps - done) + 1, device=beliefs.device)
             before = (steps + 1 - done - ahead).clamp(max=self.max_jump)
-            latent = self.smooth_gap(beliefs[:, None], ahead, target_belief, before)
-            chosen = latent.draw(generator)[0] if samples else latent.centre
-            vectors = self._emit_in_gap(chosen, beliefs[:, None], ahead, target_belief, before)
-            return draw_normal(vectors, generator) if samples else vectors.mean
+            place = beliefs[:, None], ahead, target_belief, before
+            latent = self.smooth_gap(*place)
+            if samples:
+                return draw_normal(self._decode(latent.draw(generator)[0], self._gap_sources(*place)), generator)
+            return self._predicted(latent.centre, self._gap_sources(*place))
 
         return self._walk(belief, state, steps, samples or 1, stretch)
 
@@ -149,9 +149,7 @@ class TDVAE(Planner):
         return self._smooth(self.believe(target_beliefs).centre, beliefs, target_beliefs, before, gap)
 
     def match(self, predictions: Tensor, vectors: Tensor) -> Tensor:
-        # The other terms set the predictions' scale and shape, so the contrastive one gets a metric of its own.
-        if self.metric is not None:
-            predictions = predictions + float32_product(predictions, self.metric)
+        # The other terms may set the predictions' scale, so the contrastive one gets a temperature of its own.
         return super().match(predictions, vectors) * self.log_sharpness.float().exp()
 
     def loss(self, vectors: Tensor, lengths: Tensor) -> dict[str, Tensor]:
@@ -169,7 +167,9 @@ class TDVAE(Planner):
         now, then = (torch.cat(both) for both in zip(time_pairs(lengths, 1), (now, then), strict=True))
         if config.contrastive_weight or config.forecast_weight:
             latent = self.jump(self.believe(beliefs).centre[now], then - now, beliefs[now]).centre
-            losses |= self._prediction_terms(self.emit(latent, then - now, beliefs[now]).mean, vectors, now, then)
+            losses |= self._prediction_terms(
+                latent, self._sources(latent, then - now, beliefs[now]), vectors, now, then
+            )
         if self.can_aim:
             gap_terms = self._gap_terms(beliefs, vectors, lengths, now, then, count)
             losses |= {f"gap_{name}": config.gap_weight * term for name, term in gap_terms.items()}
@@ -196,12 +196,14 @@ class TDVAE(Planner):
             transition=self.jump(now, steps, b_now).layers_at(later),
         )
 
-    def _prediction_terms(self, expected: Tensor, vectors: Tensor, now: Tensor, then: Tensor) -> dict[str, Tensor]:
+    def _prediction_terms(
+        self, latent: Tensor, sources: list[Sources], vectors: Tensor, now: Tensor, then: Tensor
+    ) -> dict[str, Tensor]:
         terms = {}
         if weight := self.config.contrastive_weight:
-            terms["contrastive"] = weight * self.contrastive_loss(expected, vectors, now, then)
+            terms["contrastive"] = weight * self.contrastive_loss(self._predicted(latent, sources), vectors, now, then)
         if weight := self.config.forecast_weight:
-            terms["forecast"] = weight * (expected - vectors[then]).square().mean()
+            terms["forecast"] = weight * (self.decoder(latent, *sources) - vectors[then]).square().mean()
         return terms
 
     def _gap_terms(
@@ -219,7 +221,7 @@ class TDVAE(Planner):
         latent = self.smooth_gap(*places)
         with torch.no_grad():
             true_latent = self.believe(beliefs[hidden]).rsample()
-        terms = self._prediction_terms(self._emit_in_gap(latent.centre, *places).mean, vectors, now, hidden)
+        terms = self._prediction_terms(latent.centre, self._gap_sources(*places), vectors, now, hidden)
         return terms | {
             "latent": -self.config.variational_weight * latent.log_prob(true_latent).mean() / self.vector_width
         }
@@ -229,21 +231,24 @@ class TDVAE(Planner):
             _joined(later, self.summarise(b_now), self.summarise(b_later), self._code(steps, later), gap)
         )
 
-    def _emit_in_gap(self, latent: Tensor, beliefs: Tensor, ahead: Steps, target: Tensor, before: Steps) -> Normal:
-        assert self.gap_skip is not None
-        first = self.config.width
-        sources = _joined(target[..., first : first + self.vector_width], beliefs[..., first:])
-        skipped = self.gap_skip(sources, _joined(self._code(ahead, latent), self._code(before, latent)))
-        return self._decode(latent, self._skipped(latent, ahead, beliefs) + skipped)
+    def _sources(self, like: Tensor, steps: Steps, beliefs: Tensor | None) -> list[Sources]:
+        """Return what a readout takes from the story: its last vector and its running means."""
+        if not self.config.summary_width:
+            return []
+        return [(_given(beliefs)[..., self.config.width :], self._code(steps, like))]
 
-    def _skipped(self, latent: Tensor, steps: Steps, beliefs: Tensor | None) -> Tensor | int:
-        return self.skip(_given(beliefs)[..., self.config.width :], self._code(steps, latent)) if self.skip else 0
+    def _gap_sources(self, beliefs: Tensor, ahead: Steps, target: Tensor, before: Steps) -> list[Sources]:
+        ((story, code),) = self._sources(beliefs, ahead, beliefs)
+        target_vector = target.narrow(-1, self.config.width, self.vector_width)
+        return [(story, code), (_joined(target_vector, story), _joined(code, self._code(before, beliefs)))]
 
-    def _decode(self, latent: Tensor, skipped: Tensor | int) -> Normal:
-        latent = cast_for(self.decoder, latent)
+    def _predicted(self, latent: Tensor, sources: list[Sources]) -> Tensor:
+        return (self.predictor or self.decoder)(latent, *sources).float()
+
+    def _decode(self, latent: Tensor, sources: list[Sources]) -> Normal:
         # Corpora, and kinds of sentence, differ in how widely their vectors vary.
-        log_spread = self.decoder_log_spread + (self.spread(latent) if self.spread else 0)
-        return gaussian(self.decoder(latent) + skipped, log_spread)
+        log_spread = self.decoder_log_spread + (self.spread(cast_for(self, latent)) if self.spread else 0)
+        return gaussian(self.decoder(latent, *sources), log_spread)
 
     def _walk(
         self, belief: Tensor, state: Any, steps: int, count: int, more: Callable[[Tensor, int], Tensor]

@@ -1,10 +1,32 @@
-"""A linear path from what a planner has read to what it predicts, past the latent state."""
+"""Linear maps from a latent state to a sentence vector, with paths past it from what the planner has read."""
 
 import torch
 from torch import Tensor, nn
 
+from tdvae_stories.lm.precision import cast_for
+from tdvae_stories.models.planners.base import PlannerConfig
+
 _RANK = 128
 _GAIN = 0.1  # of a first-order prediction, roughly
+Sources = tuple[Tensor, Tensor]
+"""Some vectors side by side, and the one-hot code of how far away they are."""
+
+
+class Readout(nn.Linear):
+    """Maps a latent state to a vector. With `summary_width` it adds a `Skip` from the story, and one from a target."""
+
+    def __init__(self, config: PlannerConfig, vector_width: int) -> None:
+        super().__init__(config.stochastic_layers * config.latent_width, vector_width)
+        sources = 1 + len(config.running_means)
+        self.skips = nn.ModuleList()
+        if config.summary_width:
+            self.skips.append(Skip(sources, vector_width, config.max_jump))
+        if config.gap_weight:
+            self.skips.append(Skip(1 + sources, vector_width, 2 * config.max_jump))
+
+    def forward(self, latent: Tensor, *sources: Sources) -> Tensor:
+        vector = super().forward(cast_for(self, latent))
+        return sum((skip(*source) for skip, source in zip(self.skips, sources, strict=False)), vector)
 
 
 class Skip(nn.Module):
