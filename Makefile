@@ -49,7 +49,7 @@ planners: $(INSTALLED)
 	$(call stage,bundled,memory,tdvae,$(REDDIT) $(ROC))
 	$(BIN)/python scripts/critic_corpora.py $(DATA) $(RUNS)
 	$(call stage,bundled,critic,memory,$(REDDIT) $(ROC) $(RUNS)/classics_training.jsonl $(RUNS)/novels_training.jsonl)
-	$(call bundle,critic,tdvae,,--ratings $(DATA)/ratings/dev)
+	$(call bundle,critic,tdvae,,--ratings $(DATA)/ratings/dev --threshold-on $(RUNS)/novels_held_out.jsonl)
 	$(call bundle,lstm,lstm,--shares tdvae)
 	$(call bundle,transformer,transformer,--shares tdvae)
 

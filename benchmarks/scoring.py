@@ -11,8 +11,10 @@ import subprocess
 import sys
 import time
 import timeit
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from statistics import fmean
 
 import torch
 
@@ -43,11 +45,25 @@ def against_one_pass(source: str, text: str) -> str:
     gpt2 = HUB.load_model(model.config.backbone.name)
     tokens = model.backbone.tokenizer(text, verbose=False)["input_ids"]
     windows = torch.tensor([tokens]).split(1024, 1)
-    ours, one_pass = (
-        min(timeit.repeat(run, number=1, repeat=3))
-        for run in (lambda: model.score(text), lambda: [gpt2(window, use_cache=False) and None for window in windows])
-    )
+    runs = (lambda: model.score(text), lambda: [gpt2(window, use_cache=False) and None for window in windows])
+    ours, one_pass = (min(timeit.repeat(run, lambda: forget(model), number=1, repeat=3)) for run in runs)
     return f"{len(tokens)} tokens: {ours:.1f} s against {one_pass:.1f} s, or {ours / one_pass:.2f} passes"
+
+
+def after_an_edit(source: str, text: str) -> str:
+    """Put a new sentence in at each of ten places in turn."""
+    model = StoryModel.from_pretrained(source)
+    model.score("A first call packs the weights. It is not timed.")
+    first = timeit.timeit(lambda: model.score(text), number=1)
+    spans = model.score(text).spans
+    places = [end for _, end in spans[len(spans) // 20 :: len(spans) // 10]]
+    edited = [f"{text[:place]} The clock had struck {place} times.{text[place:]}" for place in places]
+    again = fmean(timeit.timeit(partial(model.score, draft), number=1) for draft in edited)
+    return f"{first:.1f} s, and {again:.2f} s after an edit, or {again / first:.3f} of that"
+
+
+def forget(model: StoryModel) -> None:
+    vars(model).pop("_passages", None)
 
 
 def time_process(*arguments: object) -> tuple[float, float]:
@@ -75,7 +91,7 @@ def main() -> None:
 
     commands = {
         "a bare load": ["-c", BARE_LOAD.format(afresh(base_model))],
-        "score": ["-m", "tdvae_stories", "score", SHORT_STORY, "--model", options.model],
+        "score": ["-m", "tdvae_stories", "score", SHORT_STORY, "--model", options.model, "--no-cache"],
         "generate": ["-m", "tdvae_stories", "generate", SHORT_STORY, "--model", options.model, "--seed", 0],
         "flashback": ["-m", "tdvae_stories", "flashback", "Mia opened the shop.", "--seed", 0],
     }
@@ -85,6 +101,7 @@ def main() -> None:
         seconds, peak = min(time_process(*arguments) for _ in range(3))
         print(f"{name}: {seconds:.1f} s, peak memory {peak:.1f} GB", flush=True)
     print(afresh(against_one_pass, " ".join(words[:1500])), flush=True)
+    print("5,000 words:", afresh(after_an_edit, " ".join(words[:5000])), flush=True)
     texts = {"five sentences": sentences[:5], **{f"{count:,} words": words[:count] for count in options.words}}
     for name, pieces in texts.items():
         print(f"{name}:", afresh(time_score, " ".join(pieces)), flush=True)

@@ -63,7 +63,7 @@ def written_cases(path: Path) -> Iterator[Case]:
 def run_findings(cases: Sequence[Case], scorers: Mapping[str, Any], folder: Path | None = None) -> Results:
     """Measure the share of faults that each scorer finds, and its false alarm rate.
 
-    A story model uses its own threshold. A control gets the threshold that flags 2% of these cases' clean sentences.
+    A story model uses its own threshold. A control gets the one that flags `FALSE_ALARM_RATE` of the clean sentences.
     """
     journal = Journal(folder, "findings")
     results = Results(reference=next(iter(scorers)))

@@ -11,8 +11,7 @@ from scipy import stats
 
 from tdvae_stories import StoryModel
 from tdvae_stories.models.critic.head import KINDS
-from tdvae_stories.text import Story
-from tdvae_stories.training.calibration import calibrate_critic, fit_calibration
+from tdvae_stories.training.calibration import fit_calibration
 from tdvae_stories.training.critic import examples, grammar
 from tdvae_stories.training.critic.faults import Planter, retold
 
@@ -84,7 +83,7 @@ def test_calibration_finds_the_closed_form_for_two_gaussians():
     fitted = fit_calibration(clean, clean + 2)
     assert (fitted.slope, fitted.intercept) == pytest.approx((2, -2 + math.log(1 / 19)), abs=0.03)
     assert np.mean(1 / (1 + np.exp(-fitted.slope * clean - fitted.intercept)) > fitted.threshold) == pytest.approx(
-        0.02, abs=0.001
+        0.005, abs=0.0005
     )
 
 
@@ -128,8 +127,12 @@ def test_one_command_trains_a_critic_that_finds_faults_and_the_benchmarks_run(cl
     assert len(StoryModel.from_pretrained("run/model").config.scoring.percentiles) == 8
 
 
-def test_calibrating_flags_one_in_fifty_of_the_given_sentences(build):
-    model, stories = build("critic.enabled=true"), [Story(tiny.sentences(seed)) for seed in range(60)]
-    calibrate_critic(model, stories)
-    flagged = sum(len(model.score(story).findings) for story in stories)
-    assert flagged / sum(len(story.sentences) for story in stories) == pytest.approx(0.02, abs=0.005)
+def test_calibrating_flags_one_in_200_sentences_of_the_edited_prose(cli, build, tmp_path):
+    build("critic.enabled=true").save_pretrained(tmp_path / "model")
+    corpus = tiny.write_corpus(tmp_path / "stories.jsonl", 40, (7, 7))
+    book = [sentence for seed in range(1000, 1200) for sentence in tiny.sentences(seed)][:1000]
+    (tmp_path / "book.jsonl").write_text(json.dumps({"sentences": book}))
+    cli("calibrate", "model", corpus, "--split", "train", "--threshold-on", "book.jsonl", "-o", "quiet")
+    quiet = StoryModel.from_pretrained("quiet")
+    quiet.config.scoring.exact_checks = False  # the made-up stories repeat one another
+    assert len(book) == 1000 and len(quiet.score(book).findings) == 5
