@@ -71,7 +71,7 @@ table1: $(INSTALLED)
 		--scorers "words,TD-VAE=$(RUNS)/tdvae/model,LSTM=$(RUNS)/lstm/model,Transformer=$(RUNS)/transformer/model,lm,random" \
 		--model $(RUNS)/tdvae/model --precision int8 --output $(RUNS)/table1
 
-# Run the docs' examples that need SmolLM2-1.7B-Instruct or four processes.
+# Run the docs' examples with the default model and SmolLM2-1.7B-Instruct, in place of tiny ones.
 test-large: $(INSTALLED)
 	$(BIN)/pytest -m large
 

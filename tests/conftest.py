@@ -3,6 +3,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import mock_server
 import pytest
 import tiny
 import tiny_flashback
@@ -69,6 +70,12 @@ def criticised(build):
 @pytest.fixture(scope="session")
 def small():
     return StoryModel.from_pretrained("tdvae-small")
+
+
+@pytest.fixture
+def server():
+    with mock_server.serving() as mock:
+        yield mock
 
 
 @pytest.fixture
