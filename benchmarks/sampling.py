@@ -95,12 +95,12 @@ def time_ctranslate2(folder: Path, count: int) -> float:
     return min(seconds(count) for _ in range(2))  # the first also warms the process up
 
 
-def llama_cpp_q8(program: str, file: Path) -> Timer:
+def llama_cpp_q8(program: str, file: Path) -> Callable[..., float]:
     """By its own clock, with a shared prompt. It draws no tokens in this test, which is in its favour."""
     write_gguf(file)
 
-    def seconds(count: int) -> float:
-        sizes = f"-t {torch.get_num_threads()} -c 2048 -npp {CONTEXT} -ntg {TOKENS} -npl {count}"
+    def seconds(count: int, tokens: int = TOKENS) -> float:
+        sizes = f"-t {torch.get_num_threads()} -c 2048 -npp {CONTEXT} -ntg {tokens} -npl {count}"
         command = [program, "-m", file, *sizes.split(), "-pps", "-kvu", "-fa", "on", "--output-format", "jsonl"]
         lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
         return json.loads(next(line for line in lines if line.startswith("{")))["t"]

@@ -3,6 +3,8 @@
 docs/glossary.md has the terms, and the letters in which tensors' shapes are given.
 """
 
+import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +25,10 @@ __all__ = [
 ]  # fmt: skip
 _HOMES = ("text", "generation.writers.base", "generation.writers.server", "story_model", "training.config",
           "training.tasks.base", "training.module", "training.data", "training.critic.module")  # fmt: skip
+
+# torch's threads spin for milliseconds between operations. With one core busy, that makes sampling four times as slow.
+if "torch" not in sys.modules and "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def __getattr__(name: str) -> Any:

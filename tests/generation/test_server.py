@@ -81,8 +81,16 @@ def test_a_server_that_is_down_or_slow_or_has_many_models(server):
         ServerWriter(server.url).write(request)
 
 
-def test_a_context_that_is_too_long_is_cut(server):
-    too_long = 400, {"error": {"message": "request (900 tokens) exceeds the available context size (256 tokens)"}}
+@pytest.mark.parametrize(
+    "message",
+    [
+        "request (900 tokens) exceeds the available context size (256 tokens)",  # llama.cpp
+        "This model's maximum context length is 256 tokens.",  # vLLM, from its tokeniser
+        "The prompt (length 900) is longer than the maximum model length of 256.",  # vLLM, from its engine
+    ],
+)
+def test_a_context_that_is_too_long_is_cut(server, message):
+    too_long = 400, {"error": {"message": message}}
     server.answer = lambda body: too_long if len(body["messages"][1]["content"]) > 800 else saying("She ran.")
     assert ServerWriter(server.url).write(WriterRequest(["It fell."] * 900 + ["Ouch."], 1, 0)) == ["She ran."]
     assert len(server.bodies) < 6 and "Ouch." in server.bodies[-1]["messages"][1]["content"]

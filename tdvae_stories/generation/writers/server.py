@@ -19,7 +19,7 @@ from tdvae_stories.text.speech import Speech
 
 _STORY_CHARACTERS = 6000  # at most are sent, which a context of 2,048 tokens holds
 _TOKENS_PAST_THE_END = 12
-_TOO_LONG = re.compile(r"context (?:size|length|window)|too (?:long|many tokens)|max_model_len", re.IGNORECASE)
+_TOO_LONG = re.compile(r"context (?:size|length|window)|too (?:long|many tokens)|model[ _]len", re.IGNORECASE)
 _PREAMBLE = re.compile(
     r"\A\s*(?:<think>.*?</think>\s*)?(?:[^\n\"]{0,120}\b(?:sentence|continuation|story)\b[^\n\"]{0,60}:[*\s]*)?",
     re.IGNORECASE | re.DOTALL,
