@@ -25,8 +25,8 @@ from tdvae_stories import StoryModel, read_stories
 from sampling import CONTEXT, llama_cpp_q8
 
 from tdvae_stories.generation.settings import Search
-from tdvae_stories.generation.writers.prompts import recent_tokens
 from tdvae_stories.lm.samplers import FastSampler
+from tdvae_stories.lm.tokens import running_tokens
 
 SENTENCES = 5
 
@@ -65,9 +65,7 @@ def main() -> None:
     model = StoryModel.from_pretrained()
     tokenizer = model.backbone.tokenizer
     model.generate("A first call packs the weights. It is not timed.", 2, seed=0)
-    contexts = (
-        recent_tokens(tokenizer, it.sentences[:40], 2 * CONTEXT)[:CONTEXT] for it in read_stories(options.corpus)
-    )
+    contexts = (running_tokens(tokenizer, it.sentences[:40])[:CONTEXT] for it in read_stories(options.corpus))
     texts = [
         tokenizer.decode(tokens) for tokens in islice((it for it in contexts if len(it) == CONTEXT), options.stories)
     ]

@@ -29,6 +29,13 @@ def _seeded(monkeypatch, tmp_path_factory):
     torch.manual_seed(0)
 
 
+@pytest.fixture
+def elsewhere(tmp_path, monkeypatch):
+    """Run in an empty folder, as a new user."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))  # for the corpus cache; the Hub's has been located by now
+
+
 @pytest.fixture(scope="session")
 def gpt2(tmp_path_factory):
     """Stored, because training it afresh would give each processor a model of its own."""

@@ -32,9 +32,7 @@ SMALL_PLANNER = ["planner.gap_weight=1", "planner.summary_width=8", "memory.enab
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))  # for the corpus cache; the Hub's has been located by now
+def folder(tmp_path, elsewhere):
     shutil.copytree(ROOT / "examples", "examples")
     shutil.copy(ROOT / "tests/text/documents/pandoc/hives.docx", "draft.docx")
     for name in ("chapters", "books", "stories", "ratings"):

@@ -22,10 +22,7 @@ SHOWS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))  # for the corpus cache; the Hub's has been located by now
+pytestmark = pytest.mark.usefixtures("elsewhere")
 
 
 @pytest.mark.filterwarnings(

@@ -73,6 +73,14 @@ def test_the_layers_import_neither_lightning_nor_spacy():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("given", "spins"), [({}, "1000"), ({"GOMP_SPINCOUNT": "5"}, "5"), ({"OMP_WAIT_POLICY": "active"}, "None")]
+)
+def test_threads_spin_briefly_unless_the_user_says_how_they_wait(given, spins):
+    code = "import os, tdvae_stories; print(os.environ.get('GOMP_SPINCOUNT'))"
+    assert subprocess.check_output([sys.executable, "-c", code], env=given, text=True).strip() == spins
+
+
 def test_time_pairs_stay_inside_their_blocks():
     now, then = time_pairs(torch.tensor([4, 1, 2]), 2)
     assert list(zip(now.tolist(), then.tolist(), strict=True)) == [(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (5, 6)]
