@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint planners small table1 test-large test-server flashbacks
+.PHONY: install demo test lint planners small table1 full-width test-large test-server flashbacks
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
@@ -70,6 +70,13 @@ table1: $(INSTALLED)
 	$(BIN)/tdvae-stories benchmark coherence $(DATA)/writingprompts/valid.wp_target --tasks swap,mutation --score fit,cosine \
 		--scorers "words,TD-VAE=$(RUNS)/tdvae/model,LSTM=$(RUNS)/lstm/model,Transformer=$(RUNS)/transformer/model,lm,random" \
 		--model $(RUNS)/tdvae/model --precision int8 --output $(RUNS)/table1
+
+# Whether the paper's encoder learns at its full width, on the states of a frozen GPT-2 medium.
+full-width: $(INSTALLED)
+	$(BIN)/tdvae-stories train --resume --config paper/tdvae $(REDDIT) --output $(RUNS) backbone.tuning=frozen \
+		backbone.precision=int8 data.max_stories=500 data.story_batch=2 training.batches_per_epoch=300 \
+		training.validation_batches=10 training.checkpoint_steps=50 trainer.max_epochs=1
+	$(BIN)/python benchmarks/retrieval.py $(RUNS)/model $(REDDIT)
 
 # Run the docs' examples with the default model and SmolLM2-1.7B-Instruct, in place of tiny ones.
 test-large: $(INSTALLED)

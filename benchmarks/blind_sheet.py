@@ -41,6 +41,7 @@ def main() -> None:
     parser.add_argument("--name", help="Of the sheet. By default, the task's.")
     options = parser.parse_args()
     name = options.name or options.task
+    options.folder.mkdir(parents=True, exist_ok=True)
     written, contexts = TASKS[options.task](options)
     (options.folder / f"{name}-texts.json").write_text(json.dumps(written), encoding="utf-8")
     for file in options.also:

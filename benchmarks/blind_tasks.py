@@ -19,11 +19,12 @@ from tdvae_stories.evaluation.findings import written_cases
 from tdvae_stories.evaluation.generation import GIVEN, context_of
 from tdvae_stories.evaluation.journal import Journal
 from tdvae_stories.evaluation.systems import standard_systems
-from tdvae_stories.flashback import FlashbackModel
+from tdvae_stories.flashback import FlashbackModel, TemporalLabeller
 from tdvae_stories.generation.gap import Gap
 from tdvae_stories.generation.terms import copied_shares, usual_words
 from tdvae_stories.models.critic.head import WORD_KINDS
 from tdvae_stories.report.progress import track
+from tdvae_stories.storylines.storyline_file import plan_stories
 from tdvae_stories.text import Story
 from tdvae_stories.text.parser import parse
 
@@ -103,7 +104,6 @@ def decoding(options: Namespace) -> Sheet:
     pool = [sentence for story in training for sentence in story.sentences]
     pool_vectors = torch.cat([model.encode(story) for story in track(training, "Encoding stories")])
     found = {"Decoded": model.decode(vectors), "Nearest": recovery.nearest_sentences(vectors, pool, pool_vectors)}
-    options.folder.mkdir(parents=True, exist_ok=True)
     return {name: [[text] for text in texts] for name, texts in found.items()}, sources
 
 
@@ -123,8 +123,24 @@ def short_story(options: Namespace) -> Sheet:
         if name == options.systems[0]:
             plain = model.generate_many(openings, [["before"] * 4] * len(openings), range(len(openings)))
             written["No flashback asked for"] = [story.sentences for story in plain]
-    options.folder.mkdir(parents=True, exist_ok=True)
     return written, [f"Judge sentence {place + 2}." for place in places]
+
+
+def labels(options: Namespace) -> Sheet:
+    """Neighbouring sentences that are labelled "after", from 2,000 stories. Each of `--systems` is a labeller."""
+    stories = draw_stories(CorpusOptions(options.corpus).read(options.split), 2000, 5, 5, 0)
+    written = {}
+    for name in options.systems:
+        found = [
+            story.sentences[at : at + 2]
+            for story in plan_stories(track(stories, name), TemporalLabeller.from_pretrained(name))
+            for at, label in enumerate(story.storyline.order)
+            if label == "after"
+        ]
+        print(f'{name}: {len(found)} pairs are labelled "after"')
+        written[name] = random.Random(name).sample(found, options.stories)
+    written["Any pair"] = [it.sentences[at % 4 :][:2] for at, it in enumerate(stories[: options.stories])]
+    return written, ["Judge the second sentence."] * options.stories
 
 
 def _after_the_subject(sentence) -> str:
@@ -163,4 +179,6 @@ def _systems(options: Namespace) -> dict:
     return standard_systems(options.systems, _model(options))
 
 
-TASKS = {task.__name__: task for task in (continuation, gap, flashback, outline, rewrite, decoding, short_story)}
+TASKS = {
+    task.__name__: task for task in (continuation, gap, flashback, outline, rewrite, decoding, short_story, labels)
+}
