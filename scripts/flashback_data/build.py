@@ -1,6 +1,7 @@
 """Join the model-made data in this folder with ROCStories.
 
 python scripts/flashback_data/build.py sheet train.csv.gz sheet.txt     # the pairs to label
+python scripts/flashback_data/build.py sheet train.csv.gz sheet.txt --labeller folder  # those that it finds hard
 python scripts/flashback_data/build.py pairs train.csv.gz pairs.jsonl   # for `train-labeller`
 python scripts/flashback_data/build.py storylines train.csv.gz storylines.jsonl --labeller folder
 """
@@ -46,12 +47,27 @@ def written_stories() -> Iterator[tuple[list[str], list[str]]]:
         yield parts[::2], [MARKS[mark] for mark in parts[1::2]]
 
 
-def sheet(stories: list[Story]) -> Iterator[str]:
+def sheet(stories: list[Story], labeller: TemporalLabeller | None) -> Iterator[str]:
+    chosen = hard_pairs(stories, labeller) if labeller else likely_pairs(stories)
+    return (f"{number} {first} || {second}" for number, (first, second) in enumerate(chosen, 1))
+
+
+def likely_pairs(stories: list[Story]) -> list[tuple[str, str]]:
     rng = random.Random(0)
     everything = (pair for story in stories for pair in pairwise(story.sentences))
     chosen = [pair for pair in everything if rng.random() < (1 if MAY_GO_BACK.search(pair[1]) else OTHERS_ON_THE_SHEET)]
     rng.shuffle(chosen)
-    return (f"{number} {first} || {second}" for number, (first, second) in enumerate(chosen, 1))
+    return chosen
+
+
+def hard_pairs(stories: list[Story], labeller: TemporalLabeller) -> list[tuple[str, str]]:
+    """Return the pairs without a label that the labeller takes for flashbacks."""
+    return [
+        pair
+        for story in plan_stories(track(stories[:ORDINARY_STORIES], "Labelling ROCStories"), labeller)
+        for pair, guess in zip(pairwise(story.sentences), story.storyline.order, strict=True)
+        if guess == "after" and not label_of(pair)
+    ]
 
 
 def pairs(stories: list[Story]) -> Iterator[str]:
@@ -90,10 +106,11 @@ def main() -> None:
     parser.add_argument("--labeller")
     options = parser.parse_args()
     stories = [story for story in read_stories(options.rocstories) if split_of(story, 0) == "train"]
+    labeller = options.labeller and TemporalLabeller.from_pretrained(options.labeller)
     if options.what == "storylines":
-        write_storylines(storylines(stories, TemporalLabeller.from_pretrained(options.labeller)), options.output)
+        write_storylines(storylines(stories, labeller), options.output)
     else:
-        lines = sheet(stories) if options.what == "sheet" else pairs(stories)
+        lines = pairs(stories) if options.what == "pairs" else sheet(stories, labeller)
         Output("this file").write(options.output, "".join(f"{line}\n" for line in lines))
 
 
