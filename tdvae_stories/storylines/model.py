@@ -166,7 +166,7 @@ def checked_request(text: str, order: Order, is_prompt: bool) -> Request:
 
 
 def best_story(stories: Sequence[FlashbackStory], labeller: TemporalLabeller, planner: StoryModel) -> FlashbackStory:
-    """Return the story with the fewest misplaced flashbacks, breaking ties by the planner's coherence."""
+    """Return the story with the fewest misplaced flashbacks, breaking ties by the report's `coherence`."""
 
     def merit(story: FlashbackStory, found: Storyline) -> tuple[int, float]:
         pairs = zip(story.storyline.order, found.order, strict=True)

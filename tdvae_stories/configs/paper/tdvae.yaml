@@ -1,4 +1,4 @@
-# Wilmot and Keller's TD-VAE. Widths that the paper does not give are ours: see docs/training.md.
+# Wilmot and Keller's TD-VAE. Widths that the paper does not give are ours: see docs/your-own-table.md.
 backbone:
   name: openai-community/gpt2-medium
   tuning: full
@@ -33,7 +33,7 @@ training:
   backbone_learning_rate: null
   momentum: 0.9
   weight_decay: 0
-  clip_norm: 5
+  clip_norm: 5 # from the authors' released settings
   clips_planner_apart: true
   schedule: plateau
   warmup_steps: 50 # the paper: 0
