@@ -98,9 +98,7 @@ $(FLASHBACK_RUNS)/pairs.jsonl: | $(INSTALLED)
 	$(build) pairs $(ROC) $@
 
 $(FLASHBACK_RUNS)/labeller-half: | $(FLASHBACK_RUNS)/pairs.jsonl
-	$(BIN)/tdvae-stories train-labeller --resume --output $(FLASHBACK_RUNS)/labeller $(PAIRS) $| \
-		model.name=FacebookAI/roberta-base model.lora_rank=16 data.story_share=0.85 "data.story_label_weights=[1,1,1]" \
-		training.learning_rate=6e-4 training.batches_per_epoch=500 training.checkpoint_steps=100
+	$(BIN)/tdvae-stories train-labeller --resume --config flashback/labeller --output $(FLASHBACK_RUNS)/labeller $(PAIRS) $|
 	$(BIN)/tdvae-stories export --half $(FLASHBACK_RUNS)/labeller/last.ckpt $@
 
 $(FLASHBACK_RUNS)/stories.jsonl: | $(FLASHBACK_RUNS)/labeller-half

@@ -132,10 +132,9 @@ def labels(options: Namespace) -> Sheet:
     written = {}
     for name in options.systems:
         found = [
-            story.sentences[at : at + 2]
+            story.sentences[at - 1 : at + 1]
             for story in plan_stories(track(stories, name), TemporalLabeller.from_pretrained(name))
-            for at, label in enumerate(story.storyline.order)
-            if label == "after"
+            for at in story.storyline.flashbacks
         ]
         print(f'{name}: {len(found)} pairs are labelled "after"')
         written[name] = random.Random(name).sample(found, options.stories)

@@ -62,12 +62,9 @@ def likely_pairs(stories: list[Story]) -> list[tuple[str, str]]:
 
 def hard_pairs(stories: list[Story], labeller: TemporalLabeller) -> list[tuple[str, str]]:
     """Return the pairs without a label that the labeller takes for flashbacks."""
-    return [
-        pair
-        for story in plan_stories(track(stories[:ORDINARY_STORIES], "Labelling ROCStories"), labeller)
-        for pair, guess in zip(pairwise(story.sentences), story.storyline.order, strict=True)
-        if guess == "after" and not label_of(pair)
-    ]
+    planned = plan_stories(track(stories[:ORDINARY_STORIES], "Labelling ROCStories"), labeller)
+    found = [(it.sentences[at - 1], it.sentences[at]) for it in planned for at in it.storyline.flashbacks]
+    return [pair for pair in found if not label_of(pair)]
 
 
 def pairs(stories: list[Story]) -> Iterator[str]:

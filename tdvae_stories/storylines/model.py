@@ -39,7 +39,7 @@ class FlashbackStory:
     @property
     def flashbacks(self) -> list[int]:
         """The indices of the sentences that were asked to go back in time."""
-        return [index for index, label in enumerate(self.storyline.order, 1) if label == "after"]
+        return self.storyline.flashbacks
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,7 @@ def test_spans_stay_in_their_storys_split(untrained, parser):
 def test_the_command_trains_a_labeller_that_learns_a_rule(bart, cli, tmp_path):
     pairs = tiny_flashback.write_pairs(tmp_path / "pairs.jsonl")
     recipe = ("training.learning_rate=0.01", "trainer.max_epochs=15", "trainer.accelerator=cpu")
+    recipe += ("--config", "flashback/labeller", "training.batches_per_epoch=null")
     cli("train-labeller", pairs, f"model.name={bart.parent / 'bert'}", *recipe, "-o", "run")
     cli("export", "run/last.ckpt", "exported")
     figures = json.loads(

@@ -21,7 +21,7 @@ VARIANTS = {
     "reinforce": ["training.storylines=predicted", "training.reward=reinforce"],
     "weighted": ["training.storylines=predicted", "training.reward=weighted"],
 }
-CONFIGS = sorted((Path(__file__).parents[2] / "configs" / "flashback").glob("*.yaml"))
+CONFIGS = sorted(it for it in (Path(__file__).parents[2] / "configs" / "flashback").iterdir() if it.stem != "labeller")
 
 
 def fit(config, storylines, **options):

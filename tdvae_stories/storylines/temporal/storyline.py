@@ -33,6 +33,11 @@ class Storyline(Sequence[Event]):
         if len(self.events) != len(self.order) + 1:
             raise ValueError(f"{len(self.events)} events do not go with an order of {len(self.order)} labels")
 
+    @property
+    def flashbacks(self) -> list[int]:
+        """The indices of the events that go back in time."""
+        return [index for index, label in enumerate(self.order, 1) if label == "after"]
+
     def __getitem__(self, index: int) -> Event:  # type: ignore[override]
         return self.events[index]
 
