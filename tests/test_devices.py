@@ -56,7 +56,9 @@ def test_a_token_costs_few_transfers_however_many_samples_there_are(model):
         (CriticModule, ["critic.enabled=true", "critic.width=8", "training.parts=[critic]", "data.forgers=[]"]),
     ],
 )
-def test_training(module_class, overrides, gpt2, corpus):
+def test_training(module_class, overrides, gpt2, corpus, request):
+    if module_class is CriticModule:
+        request.getfixturevalue("parser")
     config = tiny.config(gpt2, *overrides, "training.batches_per_epoch=3", "data.max_stories=60")
     module = module_class(config)
     before = copy.deepcopy(module.model.stored_weights())
