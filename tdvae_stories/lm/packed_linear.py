@@ -82,7 +82,8 @@ class _Int8Product:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         with self._lock:
-            self._calls += 1
+            # Before VNNI, only a few rows gain from another layout.
+            self._calls += self._levels == _MOST_LEVELS or len(inputs) < _TYPICAL_ROWS
             if self._calls == _CALLS_BEFORE_REARRANGING and self._weight is not None:
                 self._multiply = _rearranged(self._weight.to_dense().T.contiguous(), self._scales, self._levels)
                 self._weight = None
