@@ -12,4 +12,4 @@ training:
   learning_rate: 1.0e-3
   validation_batches: 30
 trainer:
-  max_epochs: 3
+  max_epochs: 8

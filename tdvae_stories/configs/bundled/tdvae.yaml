@@ -8,6 +8,7 @@ planner:
   dropout: 0.25
   running_means: [0.6, 0.95]
   summary_width: 256
+  contrastive_weight: 2
   variational_weight: 10
   forecast_weight: 20
   gap_weight: 1
@@ -19,4 +20,4 @@ training:
   learning_rate: 1.0e-3
   validation_batches: 30
 trainer:
-  max_epochs: 3
+  max_epochs: 8
