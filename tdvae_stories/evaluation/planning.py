@@ -19,7 +19,6 @@ GIVEN = 12
 SAMPLES = 16
 _CHOICES = 10
 _LEAST_CONTEXT = 5
-_STRIDE = 4  # sentences between the questions of one story
 _CHANCE = "Sentences of other stories"
 
 
@@ -108,7 +107,7 @@ def _likeness(futures: Tensor) -> float:
 def _between(story: Tensor, planners: Mapping[str, Planner], ridge: Ridge) -> Iterable[tuple[str, float]]:
     """Hide three sentences and give the next. Each is then picked from the nine that follow the given one."""
     hits: dict[str, list[float]] = {}
-    for at in range(_LEAST_CONTEXT, len(story) - GAP - _CHOICES + 1, _STRIDE):
+    for at in range(_LEAST_CONTEXT, len(story) - GAP - _CHOICES + 1):
         so_far = story[:at]
         target = story[at + GAP]
         choices = story[at : at + GAP + _CHOICES]
