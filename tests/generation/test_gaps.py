@@ -7,8 +7,10 @@ import torch
 
 from tdvae_stories.generation.flashbacks import _FIRST_WORDS, RETURNING_WORDS
 from tdvae_stories.generation.writers.base import Writer, WriterRequest
+from tdvae_stories.generation.writers.local import LocalWriter
 from tdvae_stories.generation.writers.prompts import keyword_prompt, later_prompt, plain_prompt
 from tdvae_stories.lm.likelihood import token_log_probs
+from tdvae_stories.lm.samplers import GenerateSampler
 from tdvae_stories.lm.tokens import tokenise
 from tdvae_stories.training.corpus import Block
 from tdvae_stories.training.tasks.language_model import spell_window
@@ -131,9 +133,20 @@ def test_keyword_hints_are_shown_as_they_were_trained(is_due, model):
     tokenizer = model.backbone.tokenizer
     tokens, scored = spell_window(tokenizer, Block(STORY, keywords={5: (["Ada", "not", "see", "key"], is_due)}), 999)
     request = WriterRequest(STORY[:5], 1, 0, outline=["But Ada didn't see the key."], is_due=is_due)
-    prompt, said = keyword_prompt(tokenizer, request, 999)
+    prompt, said, _ = keyword_prompt(tokenizer, request, 999)
     assert tokens[: len(prompt)] == prompt and "[" not in tokenizer.decode(said)
     assert tokenizer.decode(np.array(tokens)[scored]).strip() == " ".join(STORY)
+
+
+@pytest.mark.parametrize("first_words", ["", "Years earlier,"])
+def test_guidance_takes_away_the_story_and_leaves_the_keywords(first_words, model, monkeypatch):
+    tokenizer = model.backbone.tokenizer
+    sampler = GenerateSampler(model.backbone.lm)
+    asked = []
+    monkeypatch.setattr(sampler, "sample", lambda requests, steps: asked.extend(requests) or [[]])
+    request = WriterRequest(STORY[:2], 1, 0, outline=["Ada sees the key."], is_due=True, first_words=first_words)
+    LocalWriter(sampler, tokenizer, keyword_prompt).write(request)
+    assert tokenizer.decode(asked[0].unguided[1:]).rstrip() == f".\n[Next: Ada sees key]\n {first_words}".rstrip()
 
 
 @pytest.mark.parametrize("to_go", [0, 2])

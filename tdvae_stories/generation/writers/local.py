@@ -65,9 +65,12 @@ class LocalWriter(Writer):
         return answers
 
     def _sample_request(self, request: WriterRequest, room: int) -> SampleRequest:
-        prompt, said = self._build_prompt(self._tokenizer, request, room)
-        # Guidance compares the prompt with just its last token and the first words.
-        given = given_tokens(self._tokenizer, request)
+        prompt, said, hint = self._build_prompt(self._tokenizer, request, room)
+        # Guidance compares the prompt with one whose story is just its last token. That keeps the hint, or guidance
+        # would favour the keywords over the small words that make a sentence of them.
+        given = len(given_tokens(self._tokenizer, request))
+        ending = said[1:][-1 - given :]
+        cut = max(0, len(ending) - given)
         wanted = request.revision.sentence if request.revision else request.outline[0] if request.is_due else ""
         slots = word_bias = None
         if self._memory and request.plan is not None:
@@ -81,7 +84,7 @@ class LocalWriter(Writer):
                 request.sampling, said, self._tokenizer.convert_ids_to_tokens, word_bias, set(words(wanted))
             ),
             partial(self._is_done, request, prompt),
-            unguided=prompt[:1] + said[1:][-1 - len(given) :] if request.sampling.guidance else [],
+            unguided=[prompt[0], *ending[:cut], *hint, *ending[cut:]] if request.sampling.guidance else [],
             memory=slots,
         )
 

@@ -21,6 +21,8 @@ class Prompt(NamedTuple):
     tokens: Tokens
     story: Tokens
     """The tokens that count as said, for the penalties on repeats. What the writer is told to say is not among them."""
+    hint: Sequence[int] = ()
+    """The keywords that stand after the story."""
 
 
 def plain_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Prompt:
@@ -57,7 +59,7 @@ def keyword_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> P
     hint = hint[-room // 2 :]
     said = _assembled(tokenizer, request, room - len(hint), head, _story(request), []).tokens
     cut = max(1, len(said) - len(given_tokens(tokenizer, request)))
-    return Prompt([*said[:cut], *hint, *said[cut:]], said)
+    return Prompt([*said[:cut], *hint, *said[cut:]], said, hint)
 
 
 def chat_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Prompt:
