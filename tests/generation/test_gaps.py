@@ -138,6 +138,13 @@ def test_keyword_hints_are_shown_as_they_were_trained(is_due, model):
     assert tokenizer.decode(np.array(tokens)[scored]).strip() == " ".join(STORY)
 
 
+@pytest.mark.parametrize(("written", "is_hinted"), [(1, False), (2, True)])
+def test_keywords_of_what_follows_are_shown_only_with_no_draft_before_the_gap(written, is_hinted, model):
+    request = WriterRequest(STORY[:2], 1, 0, after=["Ada sees the key."], written=written)
+    prompt = keyword_prompt(model.backbone.tokenizer, request, 999).tokens
+    assert ("[Soon: Ada sees key]" in model.backbone.tokenizer.decode(prompt)) == is_hinted
+
+
 @pytest.mark.parametrize("first_words", ["", "Years earlier,"])
 def test_guidance_takes_away_the_story_and_leaves_the_keywords(first_words, model, monkeypatch):
     tokenizer = model.backbone.tokenizer

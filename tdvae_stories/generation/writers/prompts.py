@@ -13,7 +13,6 @@ from tdvae_stories.lm.tokens import encode_texts, running_tokens, start_token, t
 from tdvae_stories.storage.hub import Tokenizer
 
 _WINDOW_STRIDE = 8  # sentences leave the window this many at a time, so the cache outlives most steps
-_SOON = 2  # the most sentences between a "Soon" hint and what it tells of
 _MOST_KEYWORDS = 10
 
 
@@ -50,7 +49,8 @@ def later_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Pro
 
 def keyword_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Prompt:
     """Do the same for a model that was fine-tuned with `backbone.keyword_hints`."""
-    coming = request.outline or (request.after if request.to_go < _SOON else [])
+    # The keywords of `after` make a filled gap worse, so they are shown only when there is nothing else to go by.
+    coming = request.outline or (request.after if len(request.story) == request.written else [])
     if request.revision:
         coming = [request.revision.sentence]
     is_next = request.is_due or request.revision is not None
