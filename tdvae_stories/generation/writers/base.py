@@ -46,6 +46,11 @@ class WriterRequest:
     plan: Any = field(default=None, repr=False)
     """The sentence vector [E] to condition on. Only the model's own language model is given one."""
 
+    @property
+    def opens_the_story(self) -> bool:
+        """Whether the gap has no text before it."""
+        return len(self.story) == self.written
+
 
 class WriterError(ConnectionError):
     """A writer cannot answer. The search keeps what it has written."""

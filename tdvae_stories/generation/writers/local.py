@@ -7,7 +7,7 @@ import torch
 
 from tdvae_stories.generation.filters import is_settled
 from tdvae_stories.generation.writers.base import Writer, WriterRequest
-from tdvae_stories.generation.writers.prompts import Prompt, given_tokens, plain_prompt
+from tdvae_stories.generation.writers.prompts import Prompt, plain_prompt
 from tdvae_stories.lm.logits_processor import LogitsProcessor
 from tdvae_stories.lm.ragged import Tokens
 from tdvae_stories.lm.samplers import Sampler, SampleRequest
@@ -65,12 +65,7 @@ class LocalWriter(Writer):
         return answers
 
     def _sample_request(self, request: WriterRequest, room: int) -> SampleRequest:
-        prompt, said, hint = self._build_prompt(self._tokenizer, request, room)
-        # Guidance compares the prompt with one whose story is just its last token. That keeps the hint, or guidance
-        # would favour the keywords over the small words that make a sentence of them.
-        given = len(given_tokens(self._tokenizer, request))
-        ending = said[1:][-1 - given :]
-        cut = max(0, len(ending) - given)
+        prompt, said, unguided = self._build_prompt(self._tokenizer, request, room)
         wanted = request.revision.sentence if request.revision else request.outline[0] if request.is_due else ""
         slots = word_bias = None
         if self._memory and request.plan is not None:
@@ -84,7 +79,7 @@ class LocalWriter(Writer):
                 request.sampling, said, self._tokenizer.convert_ids_to_tokens, word_bias, set(words(wanted))
             ),
             partial(self._is_done, request, prompt),
-            unguided=[prompt[0], *ending[:cut], *hint, *ending[cut:]] if request.sampling.guidance else [],
+            unguided=unguided if request.sampling.guidance else [],
             memory=slots,
         )
 

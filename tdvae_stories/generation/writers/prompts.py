@@ -20,13 +20,13 @@ class Prompt(NamedTuple):
     tokens: Tokens
     story: Tokens
     """The tokens that count as said, for the penalties on repeats. What the writer is told to say is not among them."""
-    hint: Sequence[int] = ()
-    """The keywords that stand after the story."""
+    unguided: Tokens
+    """What guidance compares the prompt with: the same, with only the story's last token."""
 
 
 def plain_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Prompt:
     """Return a start token and at most `room` more, for a model that has learnt no hints."""
-    wishes = request.outline[:1] or (request.after[:3] if len(request.story) == request.written else [])
+    wishes = request.outline[:1] or (request.after[:3] if request.opens_the_story else [])
     if request.outline or (wishes and not request.premise):
         # What is to come is named as such, or it would be continued.
         head = running_tokens(tokenizer, [*map(closed, request.premise), "Later in the story:", *wishes])[: room // 4]
@@ -50,34 +50,40 @@ def later_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Pro
 def keyword_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Prompt:
     """Do the same for a model that was fine-tuned with `backbone.keyword_hints`."""
     # The keywords of `after` make a filled gap worse, so they are shown only when there is nothing else to go by.
-    coming = request.outline or (request.after if len(request.story) == request.written else [])
+    coming = request.outline or (request.after if request.opens_the_story else [])
     if request.revision:
         coming = [request.revision.sentence]
     is_next = request.is_due or request.revision is not None
     hint = keyword_hint(tokenizer, keywords(coming[0])[:_MOST_KEYWORDS], is_next) if coming else []
     head = _premise(tokenizer, request, room)
     hint = hint[-room // 2 :]
-    said = _assembled(tokenizer, request, room - len(hint), head, _story(request), []).tokens
-    cut = max(1, len(said) - len(given_tokens(tokenizer, request)))
-    return Prompt([*said[:cut], *hint, *said[cut:]], said, hint)
+    plain = _assembled(tokenizer, request, room - len(hint), head, _story(request), [])
+
+    def hinted(tokens: Tokens) -> Tokens:
+        cut = max(1, len(tokens) - len(_given_tokens(tokenizer, request)))
+        return [*tokens[:cut], *hint, *tokens[cut:]]
+
+    # Guidance keeps the hint too, or it would favour the keywords over the small words that make a sentence of them.
+    return Prompt(hinted(plain.tokens), plain.story, hinted(plain.unguided))
 
 
 def chat_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Prompt:
     """Do the same through a chat template. The answer is begun with the story's end, so it can have no preamble."""
-    begun = running_tokens(tokenizer, _story(request)[-1:])[-room // 4 :] + given_tokens(tokenizer, request)
+    begun = running_tokens(tokenizer, _story(request)[-1:])[-room // 4 :] + _given_tokens(tokenizer, request)
     kept = min(room, len(request.story))
     while True:
         chat = messages(request, kept, is_begun=True)
         text = tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
         tokens = tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"] + begun
         if len(tokens) <= room or not kept:
-            said = recent_tokens(tokenizer, request.story, room) + given_tokens(tokenizer, request)
-            return Prompt(tokens[-room - 1 :], said)
+            said = recent_tokens(tokenizer, request.story, room) + _given_tokens(tokenizer, request)
+            tokens = tokens[-room - 1 :]
+            return Prompt(tokens, said, _unguided(tokenizer, request, tokens[0], said))
         kept = max(0, min(kept * room // len(tokens), kept - 1))
         kept -= (kept - len(request.story)) % _WINDOW_STRIDE if kept >= _WINDOW_STRIDE else 0
 
 
-def given_tokens(tokenizer: Tokenizer, request: WriterRequest) -> Tokens:
+def _given_tokens(tokenizer: Tokenizer, request: WriterRequest) -> Tokens:
     return running_tokens(tokenizer, [request.first_words] if request.first_words else [])
 
 
@@ -92,9 +98,13 @@ def _premise(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Tokens:
 def _assembled(
     tokenizer: Tokenizer, request: WriterRequest, room: int, head: Tokens, story: list[str], tail: Tokens
 ) -> Prompt:
-    tail = (tail + given_tokens(tokenizer, request))[len(head) - room :]
+    tail = (tail + _given_tokens(tokenizer, request))[len(head) - room :]
     tokens = [start_token(tokenizer), *head, *recent_tokens(tokenizer, story, room - len(head) - len(tail)), *tail]
-    return Prompt(tokens, tokens)
+    return Prompt(tokens, tokens, _unguided(tokenizer, request, tokens[0], tokens[1:]))
+
+
+def _unguided(tokenizer: Tokenizer, request: WriterRequest, start: int, said: Tokens) -> Tokens:
+    return [start, *said[-1 - len(_given_tokens(tokenizer, request)) :]]
 
 
 def recent_tokens(tokenizer: Tokenizer, story: Sequence[str], room: int) -> Tokens:
