@@ -14,8 +14,8 @@ from tdvae_stories.lm.sampling import Sampling
 from tdvae_stories.models.stack import Stack
 
 _SAMPLING = Sampling(max_tokens=60, temperature=0.7, no_repeat=0, guidance=0.0, presence_penalty=0.0)
-_CANDIDATES = 8
-_ROUNDS = 2
+_CANDIDATES = 16
+_ROUNDS = 3
 _CORRECTION = 0.5
 _VECTORS_AT_ONCE = 8
 
