@@ -41,12 +41,20 @@ def run_books(books: Mapping[str, Story], model: StoryModel, words: int, seed: i
         flagged = {at for finding in report.findings for at in range(finding.index, finding.index + finding.length)}
         found = [(f"planted/{line.kind}", at in flagged) for at, line in enumerate(lines) if line.kind]
         found += [("planted/All", is_found) for _, is_found in found]
+        # If the second is the higher, the critic is quiet only where it has seen no fault, and `planted` flatters it.
+        false_alarms = model.score(excerpt).findings
+        alarmed = {finding.index for finding in false_alarms}
+        found += [("sound sentences flagged/As published", at in alarmed) for at in range(len(excerpt.sentences))]
+        found += [
+            ("sound sentences flagged/Between faults", at in flagged)
+            for at in range(len(lines))
+            if not any(line.kind for line in lines[max(0, at - 1) : at + 2])
+        ]
         found += [*_planted_repeats(books[name], rng), *_planted_drifts(books[name], rng)]
         size = sum(len(sentence.split()) for sentence in excerpt.sentences)
         exact = len([*find_repeats(books[name]), *find_drifts(books[name])])
-        false_alarms = len(model.score(excerpt).findings)
         for row in (name, _ALL):
-            counts[row].update(words=size, findings=false_alarms, exact=exact)
+            counts[row].update(words=size, findings=len(false_alarms), exact=exact)
             for column, is_found in found:
                 hits[row, column].append(is_found)
     results = Results(_ALL)
