@@ -2,10 +2,8 @@
 critic:
   enabled: true
   layers: [8, 14, 20]
-  width: 192
-  dropout: 0.2
 data:
-  sampled_share: [0.085, 0.07, 0.2, 1.0]
+  sampled_share: [0.085, 0.07, 0.06, 1.0]
   story_batch: 2
 training:
   parts: [critic]
@@ -13,4 +11,4 @@ training:
   weight_decay: 0.05
   validation_batches: 1000
 trainer:
-  max_epochs: 6
+  max_epochs: 4

@@ -18,7 +18,7 @@ from tdvae_stories.scoring.critic_inputs import sentence_tokens, windows_for
 from tdvae_stories.training.critic.faults import Line, Planter, retold
 from tdvae_stories.training.critic.grammar import parse_story
 
-RULES_VERSION = 3
+RULES_VERSION = 2
 """The version of the planting rules. Raise it when they change, to rebuild caches."""
 UNSCORED = -100
 

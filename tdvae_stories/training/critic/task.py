@@ -18,9 +18,7 @@ from tdvae_stories.training.critic.word_classes import classify_vocabulary
 from tdvae_stories.training.shards import Feature
 from tdvae_stories.training.tasks.base import Task
 
-# The threshold is fixed on clean stories. Trained on some, the critic learns to guess whether a story is one of them,
-# and then misses the only slip in a good draft.
-_CLEAN_SHARES = {"train": 0.0, "validation": 0.5, "test": 0.5}
+_CLEAN_SHARES = {"train": 0.1, "validation": 0.5, "test": 0.5}  # the threshold is fixed on clean stories
 _WORD_WEIGHT = 5.0  # twice, for the ten or so tokens that a sentence has for each faulty one
 
 
