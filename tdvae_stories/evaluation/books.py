@@ -12,6 +12,7 @@ from scipy import stats
 from tdvae_stories.evaluation.findings import MAIN_KINDS
 from tdvae_stories.evaluation.results import Results, Tables
 from tdvae_stories.report.progress import track
+from tdvae_stories.scoring.findings import Finding
 from tdvae_stories.scoring.names import find_drifts
 from tdvae_stories.scoring.repeats import find_repeats
 from tdvae_stories.story_model import StoryModel
@@ -37,13 +38,12 @@ def run_books(books: Mapping[str, Story], model: StoryModel, words: int, seed: i
     for name, excerpt in track(excerpts.items(), "Scoring books"):
         others = [part for other, some in parts.items() if other != name or len(parts) == 1 for part in some]
         lines = [line for part in parts[name] for line in Planter(part, others, rng, None).plant(MAIN_KINDS)]
-        report = model.score(_with_layout([line.text for line in lines], excerpt))
-        flagged = {at for finding in report.findings for at in range(finding.index, finding.index + finding.length)}
+        flagged = _covered(model.score(_with_layout([line.text for line in lines], excerpt)).findings)
         found = [(f"planted/{line.kind}", at in flagged) for at, line in enumerate(lines) if line.kind]
         found += [("planted/All", is_found) for _, is_found in found]
         # If the second is the higher, the critic is quiet only where it has seen no fault, and `planted` flatters it.
         false_alarms = model.score(excerpt).findings
-        alarmed = {finding.index for finding in false_alarms}
+        alarmed = _covered(false_alarms)
         found += [("sound sentences flagged/As published", at in alarmed) for at in range(len(excerpt.sentences))]
         found += [
             ("sound sentences flagged/Between faults", at in flagged)
@@ -69,6 +69,10 @@ def run_books(books: Mapping[str, Story], model: StoryModel, words: int, seed: i
         means[row]["clean/Findings in 10,000 words"] = rate
         means[row]["clean/Exact findings in the whole book"] = {"mean": count["exact"], "interval": None, "count": 1}
     return Tables("", {row: means[row] for row in [*books, _ALL]}, {})
+
+
+def _covered(findings: list[Finding]) -> set[int]:
+    return {at for finding in findings for at in range(finding.index, finding.index + finding.length)}
 
 
 def _with_layout(sentences: list[str], original: Story) -> Story:
