@@ -25,7 +25,7 @@ def calibrate(
     device: Device = "cpu",
     trust_planner_code: TrustPlannerCode = False,
 ) -> None:
-    """Measure misfit in ordinary stories, so that one of their sentences in 200 becomes a finding."""
+    """Measure misfit in ordinary stories, so that one of their sentences in 150 becomes a finding."""
     from tdvae_stories.evaluation import draw_stories
     from tdvae_stories.models.stack_folder import FORMAT
     from tdvae_stories.text import read_stories

@@ -6,8 +6,8 @@ from tdvae_stories.storage.settings import Settings
 
 FAULT_RATE = 0.05
 """A probability is right for drafts in which this share of the sentences is faulty."""
-FALSE_ALARM_RATE = 0.005
-"""The share of clean sentences that are flagged. In a novel, that is one in some 3,000 words."""
+FALSE_ALARM_RATE = 1 / 150
+"""The share of clean sentences that are flagged. In a novel, that is one in some 2,000 words."""
 
 
 @dataclass

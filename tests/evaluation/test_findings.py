@@ -19,7 +19,7 @@ def test_a_control_flags_two_in_a_hundred_and_each_kind_counts_the_same():
         sentences = ["a" * rng.randrange(10, 5000) for _ in range(20)]
         cases.append(Case(None, [*sentences, "b" * (9000 if kind in ("repeat", "name") else 1)], {20: kind}))
     row = run_findings(cases, {"length": LengthScorer()}).means()["length"]
-    assert row["findings/False alarms"]["mean"] == pytest.approx(0.005, abs=0.001)
+    assert row["findings/False alarms"]["mean"] == pytest.approx(1 / 150, abs=0.001)
     assert row["findings/Found, mean of six kinds"]["mean"] == pytest.approx(2 / 6)
     assert row["findings/Found, all"]["mean"] == pytest.approx(116 / 120)
 

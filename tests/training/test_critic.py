@@ -83,7 +83,7 @@ def test_calibration_finds_the_closed_form_for_two_gaussians():
     fitted = fit_calibration(clean, clean + 2)
     assert (fitted.slope, fitted.intercept) == pytest.approx((2, -2 + math.log(1 / 19)), abs=0.03)
     assert np.mean(1 / (1 + np.exp(-fitted.slope * clean - fitted.intercept)) > fitted.threshold) == pytest.approx(
-        0.005, abs=0.0005
+        1 / 150, abs=0.0005
     )
 
 
