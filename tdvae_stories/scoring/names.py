@@ -43,7 +43,7 @@ class _Name:
     inside_sentences: int = 0
     """How often it has a capital where an ordinary word would not."""
     partners: list[set[str]] = field(default_factory=list)
-    """For each mention, the capitalised words beside it, such as a surname."""
+    """For each mention, the words that go with it, such as a surname or "the"."""
 
 
 def find_drifts(story: Story) -> Iterator[Drift]:
@@ -98,6 +98,8 @@ def _capitalised_words(story: Story) -> tuple[dict[str, _Name], set[str]]:
             ):
                 partners[first.start()].add(second[0])
                 partners[second.start()].add(first[0])
+            if between == " " and first[0].lower() == "the":  # a thing, if the usual name never takes the article
+                partners[second.start()].add("the")
         for word in found:
             if word[0][0].isupper() and not word[0].isupper() and len(word[0]) in _LENGTHS:
                 name = names[word[0]]

@@ -71,6 +71,7 @@ def test_a_refrain_a_line_of_speech_and_a_quoted_letter_are_no_repeats(parts):
         ("Mary", "Then Marty Jones left.", False),
         ("Mary", "Many left.", False),
         ("Smith", "Then the Smiths left, in Smith's car.", False),
+        ("Brigge", "They met at the Bridge.", False),
         ("Harry", "Then Larry left.", False),
     ],
 )
