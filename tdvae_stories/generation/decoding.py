@@ -10,13 +10,18 @@ from torch import Tensor
 
 from tdvae_stories.generation.candidates import draw_candidates, next_seed
 from tdvae_stories.generation.writers.base import Writer, WriterRequest
+from tdvae_stories.lm.reading import read_branches, reading_window
 from tdvae_stories.lm.sampling import Sampling
+from tdvae_stories.lm.tokens import clip
 from tdvae_stories.models.stack import Stack
+from tdvae_stories.scoring.critic_inputs import sentence_tokens
+from tdvae_stories.text import split_sentences
 
 _SAMPLING = Sampling(max_tokens=60, temperature=0.7, no_repeat=0, guidance=0.0, presence_penalty=0.0)
 _CANDIDATES = 16
 _ROUNDS = 3
 _CORRECTION = 0.5
+_FLUENCY = 0.25  # a jumble of the right words has much the same vector as the sentence
 _VECTORS_AT_ONCE = 8
 
 
@@ -33,15 +38,17 @@ def decode(model: Stack, writer: Writer, vectors: Tensor, context: list[str] | N
 
 
 def _nearest(model: Stack, writer: Writer, requests: Sequence[WriterRequest]) -> list[str]:
-    """Keep the sample whose own vector is nearest. As in vec2text, later rounds make up for what that one misses."""
+    """Keep the fluent sample whose own vector is nearest. As in vec2text, later rounds make up for what it misses."""
     targets = [request.plan for request in requests]
     best = [(-torch.inf, "", target) for target in targets]
     for _ in range(_ROUNDS):
         for index, texts in enumerate(draw_candidates(writer, requests, relaxes=True)):
-            texts = list(dict.fromkeys(texts))
+            texts = list(dict.fromkeys(texts or _unfiltered(writer, requests[index])))
             found = model.embed(texts)
-            cosines = torch.cosine_similarity(found.float(), targets[index].float(), dim=-1).tolist()
-            best[index] = max([best[index], *zip(cosines, texts, found, strict=True)], key=lambda option: option[0])
+            distances = 1 - torch.cosine_similarity(found.float(), targets[index].float(), dim=-1)
+            nearness = -distances.clamp(min=1e-6).log()  # so that the very sentence wins, however odd it is
+            scores = (nearness + _FLUENCY * nearness.new_tensor(_fluencies(model, texts))).tolist()
+            best[index] = max([best[index], *zip(scores, texts, found, strict=True)], key=lambda option: option[0])
         requests = [
             replace(request, seed=next_seed(request.seed), plan=target + _CORRECTION * _missed(target, found))
             for request, target, (_, _, found) in zip(requests, targets, best, strict=True)
@@ -49,6 +56,18 @@ def _nearest(model: Stack, writer: Writer, requests: Sequence[WriterRequest]) ->
     if not all(text for _, text, _ in best):
         raise ValueError("the memory wrote no whole sentence for one of the vectors; are they this model's?")
     return [text for _, text, _ in best]
+
+
+def _unfiltered(writer: Writer, request: WriterRequest) -> list[str]:
+    """Sample without the filter for what is not story, since a vector may be of just such a sentence."""
+    return [sentence for text in writer.write(request) for sentence in split_sentences(text)[:1]]
+
+
+def _fluencies(model: Stack, texts: list[str]) -> list[float]:
+    """Return the mean log-probability of each text's tokens, without the memory."""
+    third = reading_window(model.backbone) // 3
+    branches = [clip(tokens, third) for tokens in sentence_tokens(model.backbone, texts)]
+    return [it.log_probs.mean().item() for it in read_branches(model.backbone, [], branches)[1:]] if texts else []
 
 
 def _missed(target: Tensor, found: Tensor) -> Tensor:

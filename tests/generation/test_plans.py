@@ -106,7 +106,7 @@ def test_the_memory_trains_on_what_the_sampler_draws_from(aiming):
     torch.testing.assert_close(torch.stack(seen), alone[-len(tokens) :], atol=1e-4, rtol=0)
 
 
-def test_a_trained_memory_gives_sentences_back(gpt2, corpus):
+def test_a_trained_memory_gives_sentences_back(gpt2, corpus, monkeypatch):
     config = tiny.config(gpt2, *SETTINGS, "training.learning_rate=0.01", "memory.noisy_share=0.1")
     module = StoryModule(config)
     tiny.trainer(max_epochs=4).fit(module, StoryDataModule(config, [corpus]))
@@ -114,6 +114,9 @@ def test_a_trained_memory_gives_sentences_back(gpt2, corpus):
     decoded = module.model.decode(module.model.encode(sentences).numpy())
     assert sum(map(str.__eq__, decoded, sentences)) >= 10
     assert len(module.model.decode(module.model.encode(STORY[:2]), context="It rained.")) == 2
+    with monkeypatch.context() as patch:  # as for the vector of a line that starts with a dash
+        patch.setattr("tdvae_stories.generation.filters.is_story", lambda _: False)
+        assert module.model.decode(module.model.encode(STORY[:1])) == STORY[:1]
 
 
 def test_futures_follow_their_own_plans(aiming):
