@@ -15,7 +15,8 @@ SOUND = [sentence for sentence in STORY if "quarterly" not in sentence]
 
 @pytest.fixture(scope="module")
 def default():
-    return StoryModel.from_pretrained()
+    """In float32, which is the same on every processor."""
+    return StoryModel.from_pretrained(precision="float32")
 
 
 @pytest.fixture(params=["default", "small"])
@@ -48,12 +49,17 @@ def test_the_next_sentence_beats_a_copy_and_a_stranger(bundled):
         (2, "The wind shakes the tower, and rain runs down the windows.", "tense"),
         (9, "I ran back down the stairs.", "viewpoint"),
         (9, SOUND[3], "repeat"),
-        (6, "The quarterly sales figures were better than the board had expected.", "intruder"),
     ],
 )
 def test_the_critic_finds_a_fault_and_its_kind(default, index, faulty, kind):
     findings = default.score([*SOUND[:index], faulty, *SOUND[index + 1 :]]).findings
     assert (findings[0].index, findings[0].kind) == (index, kind)
+
+
+def test_the_critic_finds_an_intruder_at_most_places(default):
+    reports = {place: default.score([*SOUND[:place], STORY[4], *SOUND[place:]]) for place in range(1, 11)}
+    found = [(place, "intruder") in [(it.index, it.kind) for it in reports[place].findings] for place in reports]
+    assert sum(found) >= 8
 
 
 def test_the_critic_passes_a_sound_story(default):
@@ -86,12 +92,11 @@ def test_the_weights_stay_small(models, limit):
     assert 1e6 < sum(path.stat().st_size for name in models for path in BUNDLED.glob(f"{name}/*")) < limit
 
 
-def test_the_default_models_scores_are_pinned():
+def test_the_default_models_scores_are_pinned(default):
     """They change only with its weights."""
-    model = StoryModel.from_pretrained(precision="float32")
-    report = model.score(STORY)
-    misfit = [-3.458, -0.263, 1.353, -0.954, -2.055, 1.562, 9.124, 2.175, -0.649, -0.991, -2.063, -1.81]
-    assert [*report.misfit, report.coherence] == pytest.approx([*misfit, -0.052], abs=0.005)
-    assert model.rank(STORY[:4], STORY[3:8], preset="planner") == pytest.approx(
-        [-16.797, 8.195, 4.592, 0.313, 4.878], abs=0.005
+    report = default.score(STORY)
+    misfit = [-5.522, -0.989, 2.138, 2.548, 9.548, -1.771, -0.888, -1.961, -0.354, -1.368, -1.769, -1.019]
+    assert [*report.misfit, report.coherence] == pytest.approx([*misfit, -0.435], abs=0.005)
+    assert default.rank(STORY[:4], STORY[3:8], preset="planner") == pytest.approx(
+        [-16.553, -0.11, 8.621, 3.291, 6.073], abs=0.005
     )

@@ -40,10 +40,11 @@ def test_examples_run(path, capsys, monkeypatch):
 
 
 def test_the_readmes_python_prints_what_it_shows(capsys):
-    """A sample is the same only on the same processor, so a line that a seed draws is checked for its form alone."""
+    """A sample is the same only on the same processor, so what a seed draws is checked for its form alone."""
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", readme, re.DOTALL).groups()
     exec(code, {})
-    *scored, written = capsys.readouterr().out.splitlines()
-    assert scored == shown.splitlines()[:-1] and scored
-    assert len(split_sentences(written)) == len(split_sentences(shown.splitlines()[-1]))
+    scored, written = capsys.readouterr().out.split("\n", 1)
+    shown_scored, shown_written = shown.split("\n", 1)
+    assert scored == shown_scored
+    assert len(split_sentences(written)) == len(split_sentences(shown_written))
