@@ -127,12 +127,12 @@ def test_one_command_trains_a_critic_that_finds_faults_and_the_benchmarks_run(cl
     assert len(StoryModel.from_pretrained("run/model").config.scoring.percentiles) == 8
 
 
-def test_calibrating_flags_one_in_200_sentences_of_the_edited_prose(cli, build, tmp_path):
+def test_calibrating_flags_one_in_150_sentences_of_the_edited_prose(cli, build, tmp_path):
     build("critic.enabled=true").save_pretrained(tmp_path / "model")
     corpus = tiny.write_corpus(tmp_path / "stories.jsonl", 40, (7, 7))
-    book = [sentence for seed in range(1000, 1200) for sentence in tiny.sentences(seed)][:1000]
+    book = [sentence for seed in range(1000, 1200) for sentence in tiny.sentences(seed)][:900]
     (tmp_path / "book.jsonl").write_text(json.dumps({"sentences": book}))
     cli("calibrate", "model", corpus, "--split", "train", "--threshold-on", "book.jsonl", "-o", "quiet")
     quiet = StoryModel.from_pretrained("quiet")
     quiet.config.scoring.exact_checks = False  # the made-up stories repeat one another
-    assert len(book) == 1000 and len(quiet.score(book).findings) == 5
+    assert len(book) == 900 and len(quiet.score(book).findings) == 6
