@@ -43,8 +43,8 @@ def test_the_readmes_python_prints_what_it_shows(capsys):
     """A sample is the same only on the same processor, so what a seed draws is checked for its form alone."""
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", readme, re.DOTALL).groups()
-    exec(code, {})
+    exec(code, names := {})
     scored, written = capsys.readouterr().out.split("\n", 1)
     shown_scored, shown_written = shown.split("\n", 1)
     assert scored == shown_scored
-    assert len(split_sentences(written)) == len(split_sentences(shown_written))
+    assert written == names["out"].text + "\n" and len(names["out"].sentences) == len(split_sentences(shown_written))
