@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 import tiny
+import torch
 
 from tdvae_stories import StoryModel, split_sentences
+from tdvae_stories.generation.decoding import decode
+from tdvae_stories.generation.writers.base import FunctionWriter
 from tdvae_stories.storage.model_folder import BUNDLED
 
 STORY = split_sentences((Path(__file__).parents[1] / "examples" / "lighthouse.txt").read_text(encoding="utf-8"))
@@ -60,6 +63,13 @@ def test_the_critic_finds_an_intruder_at_most_places(default):
     reports = {place: default.score([*SOUND[:place], STORY[4], *SOUND[place:]]) for place in range(1, 11)}
     found = [(place, "intruder") in [(it.index, it.kind) for it in reports[place].findings] for place in reports]
     assert sum(found) >= 8
+
+
+def test_a_loop_is_decoded_only_from_its_own_vector(default):
+    texts = ["Nothing" + ", nothing" * 9 + ".", "Nothing moved in the mirror."]
+    loop, sentence = default.encode(texts)
+    vectors = torch.stack([loop, loop / loop.norm() + sentence / sentence.norm()])
+    assert decode(default, FunctionWriter(lambda *_: texts), vectors, None, 0) == texts
 
 
 def test_the_critic_passes_a_sound_story(default):

@@ -16,12 +16,14 @@ from tdvae_stories.lm.tokens import clip
 from tdvae_stories.models.stack import Stack
 from tdvae_stories.scoring.critic_inputs import sentence_tokens
 from tdvae_stories.text import split_sentences
+from tdvae_stories.text.words import ngrams, words
 
 _SAMPLING = Sampling(max_tokens=60, temperature=0.7, no_repeat=0, guidance=0.0, presence_penalty=0.0)
 _CANDIDATES = 16
 _ROUNDS = 3
 _CORRECTION = 0.5
 _FLUENCY = 0.25  # a jumble of the right words has much the same vector as the sentence
+_LOOP_PENALTY = 8.0  # in nats a token, since nothing is as likely as a loop
 _VECTORS_AT_ONCE = 8
 
 
@@ -64,10 +66,20 @@ def _unfiltered(writer: Writer, request: WriterRequest) -> list[str]:
 
 
 def _fluencies(model: Stack, texts: list[str]) -> list[float]:
-    """Return the mean log-probability of each text's tokens, without the memory."""
+    """Return the mean log-probability of each text's tokens, without the memory, less a penalty for looping."""
     third = reading_window(model.backbone) // 3
     branches = [clip(tokens, third) for tokens in sentence_tokens(model.backbone, texts)]
-    return [it.log_probs.mean().item() for it in read_branches(model.backbone, [], branches)[1:]] if texts else []
+    readings = read_branches(model.backbone, [], branches)[1:] if texts else []
+    return [
+        reading.log_probs.mean().item() - _LOOP_PENALTY * _repeated_share(text)
+        for reading, text in zip(readings, texts, strict=True)
+    ]
+
+
+def _repeated_share(text: str) -> float:
+    """Return the share of a text's pairs of words that it has already used."""
+    pairs = ngrams(words(text), 2)
+    return 1 - len(set(pairs)) / len(pairs) if pairs else 0.0
 
 
 def _missed(target: Tensor, found: Tensor) -> Tensor:
