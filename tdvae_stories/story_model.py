@@ -365,8 +365,10 @@ class StoryModel(Stack):
         with inference(self):
             source = self._writer(writer)  # first, so that it is packed before the backbone's weights are read
             embed = vectors or self._cached.embed
+            has_memory = writer is None and self.memory is not None
             return [
-                Beam(gap, settings, Ranker(self, settings.ranking, gap.after, embed), seed) for gap, seed in jobs
+                Beam(gap, settings, Ranker(self, settings.ranking, gap.after, embed), seed, has_memory)
+                for gap, seed in jobs
             ], source
 
     def _writer(self, source: WriterSource) -> Writer:

@@ -24,6 +24,7 @@ from tdvae_stories.text.words import words
 
 _FLASHBACK_OPENINGS = 4
 _PASTED = 0.5  # a sentence with more of its 4-grams from a beat is that beat pasted in, and not told
+_BEAT_STRENGTH = 0.4  # of a due beat's vector in the memory
 _CATCH_UP = 0.6  # the share of the words that a path is behind which its next sentence should make up
 
 
@@ -37,14 +38,15 @@ class _Path:
 
 
 class Beam:
-    """Keeps the best paths through one gap, by summed score."""
+    """Keeps the best paths through one gap, by summed score. With `has_memory`, the writer can be given a vector."""
 
-    def __init__(self, gap: Gap, settings: WritingSettings, ranker: Ranker, seed: int) -> None:
+    def __init__(self, gap: Gap, settings: WritingSettings, ranker: Ranker, seed: int, has_memory: bool) -> None:
         self._gap = gap
         self._sampling = settings.sampling
         self._search = settings.search
         self._ranker = ranker
         self._seed = seed
+        self._has_memory = has_memory
         self._plans = settings.search.mode != "sample" or bool(gap.outline)
         self._usual_words = usual_words(gap.before or gap.after)
         self._beat_vectors = ranker.embed([gap.revision.sentence] if gap.revision else gap.outline)
@@ -128,10 +130,9 @@ class Beam:
             }
         progress = path.progress
         behind = sum(self._usual_words - len(words(choice.text)) for choice in path.choices)
-        later = progress.advanced(True) if progress.is_due else progress
         return {
             "due": self._goal(progress, 0) if progress.is_due else None,
-            "ahead": self._goal(later, later.wait + progress.is_due) if later.is_pending else None,
+            "ahead": self._goal(progress, progress.wait) if progress.is_pending and not progress.is_due else None,
             "planned": None if gap.plan is None else gap.plan[len(path.choices)],
             "words": min(max(self._usual_words + _CATCH_UP * behind, self._usual_words / 2), 1.7 * self._usual_words),
         }
@@ -181,6 +182,11 @@ class Beam:
             openings = list(RETURNING_WORDS[:count])
         elif gap.flashback and not path.choices:
             openings = draw_first_words(min(count, _FLASHBACK_OPENINGS), seed)
+        elif progress.is_due and self._has_memory and not search.conditions and count > 1:
+            # With the beat's vector a sentence tells it more often, and without it reads better. The ranking chooses.
+            plan = _BEAT_STRENGTH * self._beat_vectors[progress.beat]
+            conditioned = replace(request, count=count // 2, seed=next_seed(seed), plan=plan)
+            return [replace(request, count=count - conditioned.count), conditioned]
         else:
             return [request]
         share = math.ceil(count / len(openings))

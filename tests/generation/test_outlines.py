@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
@@ -41,6 +42,17 @@ def test_beats_happen_in_order_and_the_result_says_where(small):
     assert [beat.index for beat in missed.beats] == [None, None] and "does not seem to happen" in missed.to_html()
     with pytest.raises(ValueError, match="2 beats"):
         small.generate(STORY, 1, outline=OUTLINE)
+
+
+def test_half_of_the_candidates_for_a_due_beat_are_conditioned_on_it(small, monkeypatch):
+    own, outside = Offering(lambda _: OTHERS), Offering(lambda _: OTHERS)
+    small.generate(STORY, 3, outline=OUTLINE[:1], writer=outside)
+    monkeypatch.setattr(small, "_writer", lambda _: own)
+    small.generate(STORY, 3, outline=OUTLINE[:1])
+    asked = [(request.is_due, request.count, request.plan is not None) for request in own.requests]
+    assert asked == [(False, 8, False), *[(True, 4, False), (True, 4, True)] * 2]
+    assert torch.cosine_similarity(own.requests[-1].plan, small.encode(OUTLINE[:1])) > 0.999
+    assert all(request.plan is None for request in outside.requests)
 
 
 @given(st.integers(1, 6), st.integers(0, 20), st.randoms())
