@@ -24,6 +24,7 @@ _ROUNDS = 3
 _CORRECTION = 0.5
 _FLUENCY = 0.25  # a jumble of the right words has much the same vector as the sentence
 _LOOP_PENALTY = 8.0  # in nats a token, since nothing is as likely as a loop
+_SOUND_REPEATS = 0.25  # a sentence may repeat this share of its pairs of words and be no loop
 _VECTORS_AT_ONCE = 8
 
 
@@ -71,7 +72,7 @@ def _fluencies(model: Stack, texts: list[str]) -> list[float]:
     branches = [clip(tokens, third) for tokens in sentence_tokens(model.backbone, texts)]
     readings = read_branches(model.backbone, [], branches)[1:] if texts else []
     return [
-        reading.log_probs.mean().item() - _LOOP_PENALTY * _repeated_share(text)
+        reading.log_probs.mean().item() - _LOOP_PENALTY * max(0, _repeated_share(text) - _SOUND_REPEATS)
         for reading, text in zip(readings, texts, strict=True)
     ]
 
