@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 
-from lemminflect import getAllInflections, getAllLemmas
+from lemminflect import getAllLemmas
 
 from tdvae_stories.generation.gap import Revision
+from tdvae_stories.generation.voice import inflected
 from tdvae_stories.scoring.analysis import Analysis
 from tdvae_stories.scoring.checks import diagnose
 from tdvae_stories.scoring.names import find_drifts
@@ -58,19 +59,11 @@ def _in_other_persons(sentence: str) -> Iterator[str]:
 def _in_other_tenses(sentence: str) -> Iterator[str]:
     found = {word.lower() for word in _WORD.findall(sentence)}
     for old, new in ((("VBZ",), "VBD"), (("VBZ", "VBP"), "VBD"), (("VBD",), "VBZ"), (("VBD",), "VBP")):
-        forms = {word: form for word in found if (form := _inflected(word, old, new))}
+        forms = {word: form for word in found if (form := inflected(word, old, new))}
         irregular = (
             _BY_TENSE if new == "VBD" else {"was": "is" if new == "VBZ" else "am", "were": "are", "could": "can"}
         )
         yield _replaced(sentence, forms | irregular, only_verbs=True)
-
-
-def _inflected(word: str, old: Sequence[str], new: str) -> str | None:
-    for lemma in getAllLemmas(word, "VERB").get("VERB", ()):
-        forms = getAllInflections(lemma, "VERB")
-        if any(word in forms.get(tag, ()) for tag in old):
-            return next(iter(forms.get(new, ())), None)
-    return None
 
 
 def _replaced(sentence: str, forms: dict[str, str], only_verbs: bool = False) -> str:

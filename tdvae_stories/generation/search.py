@@ -18,6 +18,7 @@ from tdvae_stories.generation.outline import TOLD, Progress, telling
 from tdvae_stories.generation.ranking import Ranker
 from tdvae_stories.generation.settings import WritingSettings
 from tdvae_stories.generation.terms import Goal, StorySoFar, copied_shares, first_step, usual_words
+from tdvae_stories.generation.voice import in_voice, voice_of
 from tdvae_stories.generation.writers.base import Writer, WriterError, WriterRequest
 from tdvae_stories.text.speech import Speech
 from tdvae_stories.text.words import words
@@ -49,7 +50,11 @@ class Beam:
         self._has_memory = has_memory
         self._plans = settings.search.mode != "sample" or bool(gap.outline)
         self._usual_words = usual_words(gap.before or gap.after)
-        self._beat_vectors = ranker.embed([gap.revision.sentence] if gap.revision else gap.outline)
+        # A vector holds a tense and a person too, and would draw the text towards those of the outline.
+        voice = voice_of(gap.before or gap.after)
+        voice = voice._replace(tense="past") if voice and gap.flashback else voice
+        self._voiced = [in_voice(beat, voice) for beat in gap.outline]
+        self._beat_vectors = ranker.embed([gap.revision.sentence] if gap.revision else self._voiced)
         self._paths = [self._start()]
         self._scene = self._paths[0].story
         self.is_done = False
@@ -116,9 +121,8 @@ class Beam:
         mended = [
             fit for text in texts if (fit := path.speech.mended(text, ends_open)) and fit.startswith(start)
         ] or texts
-        told = [
-            text for text, share in zip(mended, copied_shares(gap.outline, mended), strict=True) if share <= _PASTED
-        ]
+        shares = copied_shares([*gap.outline, *self._voiced], mended)
+        told = [text for text, share in zip(mended, shares, strict=True) if share <= _PASTED]
         return list(dict.fromkeys(told or mended))
 
     def _wishes(self, path: _Path) -> dict[str, Any]:

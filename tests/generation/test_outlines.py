@@ -10,6 +10,7 @@ from transformers import AutoTokenizer
 
 from tdvae_stories import Writer, WriterRequest
 from tdvae_stories.generation.outline import Progress, as_beats, coverage
+from tdvae_stories.generation.voice import in_voice, voice_of
 from tdvae_stories.generation.writers.prompts import chat_prompt
 
 STORY = "Nora climbed the stairs. The wind shook the tower, and rain ran down the windows."
@@ -51,8 +52,27 @@ def test_half_of_the_candidates_for_a_due_beat_are_conditioned_on_it(small, monk
     small.generate(STORY, 3, outline=OUTLINE[:1])
     asked = [(request.is_due, request.count, request.plan is not None) for request in own.requests]
     assert asked == [(False, 8, False), *[(True, 4, False), (True, 4, True)] * 2]
-    assert torch.cosine_similarity(own.requests[-1].plan, small.encode(OUTLINE[:1])) > 0.999
+    assert torch.cosine_similarity(own.requests[-1].plan, small.encode(["Nora found a letter in the drawer."])) > 0.999
     assert all(request.plan is None for request in outside.requests)
+
+
+@pytest.mark.parametrize(
+    ("story", "beat", "told"),
+    [
+        ("I was cold.", "The narrator wakes and hurries to the stairs.", "I woke and hurried to the stairs."),
+        ("I am cold.", "The narrator wakes and hurries out.", "I wake and hurry out."),
+        ("You are cold.", "Tom takes the narrator's keys.", "Tom takes your keys."),
+        (
+            "I was cold.",
+            "Holding back tears, he waits beside the narrator.",
+            "Holding back tears, he waited beside me.",
+        ),
+        ("Nora was cold.", "Nora burned his letters.", "Nora burned his letters."),
+        ('"Go."', "Nora leaves.", "Nora leaves."),
+    ],
+)
+def test_a_beat_is_put_in_the_storys_voice(story, beat, told):
+    assert in_voice(beat, voice_of([story])) == told
 
 
 @given(st.integers(1, 6), st.integers(0, 20), st.randoms())

@@ -3,14 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from tdvae_stories.generation.voice import voice_of
 from tdvae_stories.generation.writers.base import WriterRequest
-from tdvae_stories.text.words import words
 
 _ROLE = "You are a novelist. You write in the story's own voice, and answer with nothing but the story's text."
-_SPEECH = re.compile(r'"[^"]*"?')
-_PAST = {"was", "were", "had", "said", "did", "could", "went", "came", "took", "saw", "knew", "felt", "thought"}
-_PRESENT = {"am", "is", "are", "has", "says", "say", "does", "can", "goes", "comes", "takes", "know", "feel", "i'm"}
-_SENTENCES_FOR_A_VOICE = 30
 _LONGEST_NOTE = 600  # characters
 _SPECIAL_TOKEN = re.compile(r"<(?=\||/?s>|\w+_of_\w+>)|\[(?=/?INST\])")
 
@@ -33,7 +29,8 @@ def messages(request: WriterRequest, kept: int, is_begun: bool = False) -> list[
 
 
 def _task(request: WriterRequest, is_begun: bool) -> list[str]:
-    voice = _voice(request.story or request.after)
+    found = voice_of(request.story or request.after)
+    voice = f" in the {found.tense} tense and the {found.person} person" if found else ""
     if revision := request.revision:
         fault = revision.fault or "It does not quite fit."
         return [
@@ -53,17 +50,6 @@ def _task(request: WriterRequest, is_begun: bool) -> list[str]:
         task.append("Write only the next sentence.")
         task += [f"It must start with these words: {request.first_words}"] if request.first_words else []
     return task
-
-
-def _voice(story: Sequence[str]) -> str:
-    """Name the narration's tense and person, as a phrase to follow a verb."""
-    if not (narration := words(_SPEECH.sub(" ", " ".join(story[-_SENTENCES_FOR_A_VOICE:])))):
-        return ""
-    past = sum(word in _PAST or word.endswith("ed") for word in narration)
-    tense = "present" if sum(word in _PRESENT for word in narration) > past else "past"
-    first, second = (sum(word in forms for word in narration) for forms in (("i", "my", "me"), ("you", "your")))
-    person = "third" if max(first, second) < len(narration) / 60 else "first" if first >= second / 2 else "second"
-    return f" in the {tense} tense and the {person} person"
 
 
 def _note(sentences: Sequence[str]) -> str:
