@@ -17,6 +17,7 @@ from tdvae_stories.text.words import PERSONAL_WORDS
 TOLD = 0.5
 """The least value of `telling` at which a beat has happened."""
 _COSINE_SHARE = 0.5
+_LONGEST_BEAT = 2000  # characters
 _BULLET = re.compile(r"\s*(?:[-*+•–]|\(?\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?")
 
 
@@ -25,6 +26,8 @@ def as_beats(outline: str | Sequence[str] | None) -> list[str]:
     lines = outline.splitlines() if isinstance(outline, str) else list(outline or [])
     if not all(isinstance(line, str) for line in lines):
         raise TypeError("an outline should be a list of strings")
+    if (longest := max(map(len, lines), default=0)) > _LONGEST_BEAT:
+        raise ValueError(f"a beat has {longest:,} characters, and the limit is {_LONGEST_BEAT:,}: give one beat a line")
     lines = [line for line in lines if not re.match(r"\s*#+ ", line)]
     if len(lines) > 1 and not _BULLET.match(lines[0]) and all(_BULLET.match(it) for it in lines[1:] if it.strip()):
         lines = lines[1:]  # a title above a list

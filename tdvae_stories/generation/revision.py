@@ -8,11 +8,11 @@ from itertools import permutations
 from lemminflect import getAllLemmas
 
 from tdvae_stories.generation.gap import Revision
-from tdvae_stories.generation.voice import inflected
 from tdvae_stories.scoring.analysis import Analysis
 from tdvae_stories.scoring.checks import diagnose
 from tdvae_stories.scoring.names import find_drifts
 from tdvae_stories.scoring.reasons import about_drift
+from tdvae_stories.text.verbs import inflected
 from tdvae_stories.text.words import PRONOUNS
 
 _WORD = re.compile(r"[^\W\d_]+")

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from lemminflect import getAllInflections, getAllLemmas
+from lemminflect import getAllLemmas
 
+from tdvae_stories.text.verbs import inflected
 from tdvae_stories.text.words import words
 
 _SPEECH = re.compile(r'"[^"]*"?')
@@ -58,12 +59,3 @@ def in_voice(beat: str, voice: Voice | None) -> str:
         return word if name.start() else word.capitalize()
 
     return _NARRATOR.sub(pronoun, re.sub(r"(?<!')\b[a-z]+s\b", verb, beat))
-
-
-def inflected(word: str, old: Sequence[str], new: str) -> str | None:
-    """Return a verb's form for the Penn tag `new`, if the word is its form for one of the tags `old`."""
-    for lemma in getAllLemmas(word, "VERB").get("VERB", ()):
-        forms = getAllInflections(lemma, "VERB")
-        if any(word in forms.get(tag, ()) for tag in old):
-            return next(iter(forms.get(new, ())), None)
-    return None

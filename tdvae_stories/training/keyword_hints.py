@@ -1,9 +1,9 @@
 """Make up the keyword hints of a window of story, so that they look like the beats of an outline."""
 
 import numpy as np
-from lemminflect import getAllInflections, getAllLemmas
 
 from tdvae_stories.lm.hints import keywords
+from tdvae_stories.text.verbs import inflected
 
 _FEWEST_KEYWORDS = 4  # in a sentence that is worth a beat
 _MOST_KEYWORDS = 10
@@ -37,8 +37,5 @@ def _as_a_beat(words: list[str], rng: np.random.Generator) -> list[str]:
 
 
 def _present_tense(word: str) -> str:
-    for lemma in getAllLemmas(word, "VERB").get("VERB", ()):
-        forms = getAllInflections(lemma, "VERB")
-        if word != lemma and word in forms.get("VBD", ()) and "VBZ" in forms:
-            return forms["VBZ"][0]
-    return word
+    form = inflected(word, ["VBD"], "VBZ") or word
+    return word if form.lower() == f"{word.lower()}s" else form  # "put" may be no past tense at all

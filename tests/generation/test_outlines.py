@@ -43,6 +43,8 @@ def test_beats_happen_in_order_and_the_result_says_where(small):
     assert [beat.index for beat in missed.beats] == [None, None] and "does not seem to happen" in missed.to_html()
     with pytest.raises(ValueError, match="2 beats"):
         small.generate(STORY, 1, outline=OUTLINE)
+    with pytest.raises(ValueError, match="one beat a line"):
+        small.generate(STORY, 1, outline=["She finds the letter. " * 100])
 
 
 def test_half_of_the_candidates_for_a_due_beat_are_conditioned_on_it(small, monkeypatch):
