@@ -26,6 +26,7 @@ class DecodingOptions:
     beam: Annotated[int | None, Option(help="The width of the beam search.")] = None
     storyline_temperature: Temperature = None
     story_temperature: Temperature = None
+    full_stop_penalty: Annotated[float | None, Option(help="Higher makes beam search's sentences longer.")] = None
 
     @property
     def given(self) -> dict[str, Any]:

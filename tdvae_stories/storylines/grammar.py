@@ -31,6 +31,8 @@ class Form:
     """The forced prefix of the output."""
     repeats: Callable[[Tokens], Iterable[int]] = lambda _: ()
     """A function from the tokens so far to the text tokens that are banned at the next step."""
+    full_stop_penalty: float = 0.0
+    """The amount taken off the log-probability of each token that ends a sentence."""
 
 
 class _Step(NamedTuple):
@@ -56,7 +58,8 @@ class Grammar:
         """
         steps = [self._step(form, tokens) for form, tokens in zip(forms, written, strict=True)]
         token, may_come, must_come, needs_word = torch.tensor(steps, device=log_probs.device).T[..., None]
-        is_text, is_word, is_ending = self._tables(log_probs.shape[1], log_probs.device)
+        is_text, is_word, is_ending, is_full_stop = self._tables(log_probs.shape[1], log_probs.device)
+        log_probs = log_probs - log_probs.new_tensor([[form.full_stop_penalty] for form in forms]) * is_full_stop
         allowed = torch.where(needs_word.bool(), is_word, is_text) & ~must_come.bool()
         if repeats := [(row, banned) for row, form in enumerate(forms) for banned in form.repeats(written[row])]:
             allowed[tuple(token.new_tensor(repeats).T)] = False
@@ -79,15 +82,19 @@ class Grammar:
         )
 
     @cached_property
+    def _texts(self) -> list[str]:
+        return self._tokenizer.batch_decode([[token] for token in range(len(self._tokenizer))])
+
+    @cached_property
     def _words(self) -> set[int]:
-        texts = self._tokenizer.batch_decode([[token] for token in range(len(self._tokenizer))])
-        return {token for token, text in enumerate(texts) if any(map(str.isalnum, text))}
+        return {token for token, text in enumerate(self._texts) if any(map(str.isalnum, text))}
 
     def _tables(self, size: int, device: torch.device) -> Tensor:
-        """Return masks [3, size] of the tokens that are text, contain a word, and end a piece, cached by device."""
+        """Return masks [4, size] of the tokens that are text, contain a word, end a piece, and end a sentence."""
         if (size, device) not in self._built:
             text = set(range(len(self._tokenizer))) - {*self._separators, *self._tokenizer.all_special_ids}
-            kinds = text, text & self._words, {*self._separators, self._tokenizer.eos_token_id}
+            full_stops = {token for token in text if self._texts[token].lstrip().startswith((".", "!", "?"))}
+            kinds = text, text & self._words, {*self._separators, self._tokenizer.eos_token_id}, full_stops
             with torch.inference_mode(False):
                 self._built[size, device] = torch.tensor(
                     [[token in kind for token in range(size)] for kind in kinds], device=device

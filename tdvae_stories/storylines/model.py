@@ -1,7 +1,7 @@
 """The flashback model's public interface, which takes and returns text."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,12 +50,16 @@ class Decoding:
     """The temperature of the storyline model. 0 means beam search, and any other value means sampling."""
     story_temperature: float = 0.0
     """The temperature of the story model. 0 means beam search, and any other value means sampling."""
+    full_stop_penalty: float = 1.3
+    """The amount that the story's beam search takes off a full stop's log-probability, since it favours the short."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beam", checked_count("beam", self.beam, most=_MOST))
         for name in ("storyline_temperature", "story_temperature"):
             if getattr(self, name) != 0 and not 0.01 <= getattr(self, name) <= 10:
                 raise ValueError(f"{name} should be 0, or from 0.01 to 10, not {getattr(self, name)}")
+        if not 0 <= self.full_stop_penalty <= 10:
+            raise ValueError(f"full_stop_penalty should be from 0 to 10, not {self.full_stop_penalty}")
 
 
 class FlashbackModel(PlanAndWrite):
@@ -82,7 +86,7 @@ class FlashbackModel(PlanAndWrite):
             prompt: Whether `text` is a writing prompt, and so no part of the story.
             best_of: Write this many, and keep the one whose order `labeller` finds nearest to the request and, of
                 those, that `planner` finds most coherent. Both default to the bundled ones.
-            decoding: The settings `beam`, `storyline_temperature` and `story_temperature`.
+            decoding: The settings `beam`, `storyline_temperature`, `story_temperature` and `full_stop_penalty`.
         """
         best_of = checked_count("best_of", best_of, most=_MOST)
         request = checked_request(text, order, prompt)
@@ -90,8 +94,7 @@ class FlashbackModel(PlanAndWrite):
         stories = self.fulfil([request], [seed], settings)
         if best_of == 1:
             return stories[0]
-        temperature = max(settings.storyline_temperature, _LEAST_VARIETY)
-        varied = Decoding(settings.beam, temperature, settings.story_temperature)
+        varied = replace(settings, storyline_temperature=max(settings.storyline_temperature, _LEAST_VARIETY))
         seeds = torch.randint(
             2**62, (best_of - 1,), generator=torch.Generator().manual_seed(checked_seed(seed))
         ).tolist()
@@ -120,13 +123,14 @@ class FlashbackModel(PlanAndWrite):
             if (events := len(request.order) + 1) > (most := self.most_events(request)):
                 raise ValueError(f"after this text the model has room for {max(most, 0)} events, not {events}")
         stories: list[FlashbackStory] = []
+        penalty = 0 if settings.story_temperature else settings.full_stop_penalty
         size = max(1, _ROWS_AT_ONCE // settings.beam)
         generators = [torch.Generator().manual_seed(checked_seed(seed)) for seed in seeds]
         for start in range(0, len(requests), size):
             batch = requests[start : start + size]
-            options = {"generators": generators[start : start + size]}
-            plans = self.plan(batch, beam=settings.beam, temperature=settings.storyline_temperature, **options)
-            written = self.write(batch, plans, beam=settings.beam, temperature=settings.story_temperature, **options)
+            options: dict[str, Any] = {"beam": settings.beam, "generators": generators[start : start + size]}
+            plans = self.plan(batch, temperature=settings.storyline_temperature, **options)
+            written = self.write(batch, plans, penalty, temperature=settings.story_temperature, **options)
             stories += map(self._story, batch, plans, written)
         return stories
 

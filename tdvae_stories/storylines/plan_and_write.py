@@ -39,13 +39,19 @@ class PlanAndWrite(AdaptedModel):
     def plan(self, requests: Sequence[Request], **decoding: Any) -> list[Tokens]:
         return self.storyline.write(self._masked(requests), self._storyline_forms(requests), **decoding)
 
-    def write(self, requests: Sequence[Request], plans: Sequence[Tokens], **decoding: Any) -> list[Tokens]:
+    def write(
+        self, requests: Sequence[Request], plans: Sequence[Tokens], full_stop_penalty: float = 0.0, **decoding: Any
+    ) -> list[Tokens]:
         forms = []
         room = self.story.room
         for request in requests:
             ends = self.tokenizer.markers(request.order)
             given = self.tokenizer.given(request)
-            forms.append(Form(ends, [True] * len(ends), _LONGEST_SENTENCE, room, given, self._repeated_phrases))
+            forms.append(
+                Form(
+                    ends, [True] * len(ends), _LONGEST_SENTENCE, room, given, self._repeated_phrases, full_stop_penalty
+                )
+            )
         return self.story.write(list(map(self.tokenizer.source, requests, plans)), forms, **decoding)
 
     def plan_losses(self, requests: Sequence[Request], plans: Sequence[Tokens]) -> list[Tensor]:

@@ -110,6 +110,18 @@ def test_a_model_that_would_repeat_itself_is_not_let(bart):
     assert max(runs) == 5 and runs.count(5) == 1
 
 
+def test_a_full_stop_that_is_only_just_the_likeliest_token_is_put_off(bart):
+    model = FlashbackModel(tiny_flashback.config(bart).model)
+    ((sold, stop),) = model.tokenizer.text(["sold."])
+    bias = model.story.lm.final_logits_bias[0]
+    bias[sold], bias[stop] = 30, 33
+    requests = [Request(OPENING, [], is_prompt=True)]
+    plans = model.plan(requests)
+    eager, patient = (model.write(requests, plans, penalty)[0] for penalty in (0, 6))
+    assert eager[:3] == [stop, sold, stop]
+    assert patient[:3] == [sold] * 3
+
+
 def test_samples_come_as_often_as_their_log_probability_says(untrained):
     end = untrained.tokenizer.between_fields
     bias, source, form = untrained.storyline.lm.final_logits_bias, [0, 30, 2], Form([end], [False], 1, 10)
@@ -157,6 +169,7 @@ def test_an_order_is_read_as_people_type_it(typed):
         (OPENING, ["after"], {"best_of": 0}, "best_of"),
         (OPENING, ["after"], {"beam": 0}, "beam"),
         (OPENING, ["after"], {"story_temperature": math.nan}, "story_temperature"),
+        (OPENING, ["after"], {"full_stop_penalty": math.nan}, "full_stop_penalty"),
     ],
     ids=lambda value: str(value)[:20],
 )
