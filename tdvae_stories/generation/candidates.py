@@ -67,7 +67,7 @@ def _attempt(writer: Writer, requests: Sequence[WriterRequest], rejected: list[s
 def _usable(text: str, request: WriterRequest, is_filtered: bool) -> str | None:
     if not is_filtered:
         return next(iter(split_sentences(text)), None)
-    if not (sentence := first_sentence(text)) or not sentence.startswith(request.first_words):
+    if not (sentence := first_sentence(text, request.first_words)):
         return None
     if not request.story:
         return sentence if request.first_words else sentence[0].upper() + sentence[1:]

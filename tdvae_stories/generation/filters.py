@@ -30,10 +30,10 @@ def is_settled(raw: str) -> bool:
     return not _MAY_GET_A_SPEECH_TAG.search(first) or second[0] == '"' or len(second.split()) > _WORDS_IN_A_SPEECH_TAG
 
 
-def first_sentence(raw: str) -> str | None:
-    """Return the first sentence, or None if it is unfinished or is not story."""
+def first_sentence(raw: str, given: str = "") -> str | None:
+    """Return the first sentence, or None if it is unfinished, is not story, or does not start with `given`."""
     sentences = split_sentences(raw.lstrip().partition("\n")[0])
-    if sentences and ENDING.search(sentences[0]) and is_story(sentences[0]):
+    if sentences and sentences[0].startswith(given) and ENDING.search(sentences[0]) and is_story(sentences[0], given):
         return sentences[0]
     return None
 
@@ -43,6 +43,7 @@ def closed(sentence: str) -> str:
     return sentence if ENDING.search(sentence) else sentence.rstrip(",;: ") + "."
 
 
-def is_story(sentence: str) -> bool:
-    starts_well = sentence.lstrip("\"'(¿¡«「")[:1].isalnum()
-    return starts_well and sentence.count("(") == sentence.count(")") and not _DEBRIS.search(sentence)
+def is_story(sentence: str, given: str = "") -> bool:
+    """Judge a sentence, but for its `given` start, which is the user's own."""
+    starts_well = bool(given) or sentence.lstrip("\"'(¿¡«「")[:1].isalnum()
+    return starts_well and sentence.count("(") == sentence.count(")") and not _DEBRIS.search(sentence, len(given))

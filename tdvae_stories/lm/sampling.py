@@ -17,7 +17,7 @@ class Sampling(Settings):
     """How candidate sentences are drawn. The defaults were chosen by blind reading of held-out stories."""
 
     max_tokens: Count = 40
-    """The maximum number of tokens in a sentence."""
+    """The maximum number of new tokens in a sentence."""
     top_p: Annotated[float, Field(gt=0, le=1)] = 0.925
     """Draw only from the likeliest tokens that together hold this probability."""
     temperature: Annotated[float, Field(ge=0.01, le=10)] = 0.6

@@ -127,6 +127,14 @@ def test_a_sentence_is_finished_first_or_else_closed(model):
     assert model.generate("It rained", 1, writer=lambda *_: ["She ran."]).text == ". She ran."
 
 
+@pytest.mark.parametrize(
+    "start", ["-so Ada took the", "So Ada read #4 and took the", "So Ada" + " ran and" * 20 + " took the"]
+)
+def test_the_drafts_own_words_do_not_keep_its_sentence_from_being_finished(start, model):
+    (sentence,) = model.generate(f"Ada found a key.\n\n{start}", 1, seed=0).sentences
+    assert sentence.startswith(f"{start} ")
+
+
 def test_streamed_pieces_make_the_text_and_a_speech_is_closed(model):
     lines = iter(['"Come in.', "It's cold."] * 2)
     request = {"sentences": 2, "after": "She left.", "writer": lambda *_: [next(lines)]}

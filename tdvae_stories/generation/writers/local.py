@@ -59,10 +59,13 @@ class LocalWriter(Writer):
             texts = [self._text(request, asked.prompt, sample) for sample in samples]
             # Without white space first, a sample goes on with the last word or closes its quote.
             ended = [text for text in texts if text[:1].isspace() and is_settled(text)]
-            answers.append(
-                [text for text in ended if len(running_tokens(self._tokenizer, split_sentences(text)[:1])) <= longest]
-            )
+            most = longest + self._length(request.first_words)
+            answers.append([text for text in ended if self._length(text) <= most])
         return answers
+
+    def _length(self, text: str) -> int:
+        """Return the number of tokens in the first sentence."""
+        return len(running_tokens(self._tokenizer, split_sentences(text)[:1]))
 
     def _sample_request(self, request: WriterRequest, room: int) -> SampleRequest:
         prompt, said, unguided = self._build_prompt(self._tokenizer, request, room)
