@@ -2,8 +2,8 @@
 
 python benchmarks/generating.py valid.wp_target --llama-cpp llama.cpp/build/bin/llama-batched-bench
 
-llama.cpp reads as long a context, and then takes as many candidates through as many tokens in all. Its batches are
-always full, and it neither draws, guides nor ranks, all of which is in its favour.
+llama.cpp reads as long a context, and then takes as many candidates through as many tokens for each sentence. Its
+batches are always full, and it neither draws, guides nor ranks, all of which is in its favour.
 """
 
 import argparse
@@ -80,7 +80,8 @@ def main() -> None:
                     seconds, tokens = timed_generate(model, text, seed)
                     times[f"Ours, {machine}"].append(seconds)
                     if peer:
-                        times[f"llama.cpp, {machine}"].append(peer(Search.candidates, tokens // Search.candidates))
+                        length = round(tokens / Search.candidates / SENTENCES)
+                        times[f"llama.cpp, {machine}"].append(peer(Search.candidates, length, SENTENCES))
     for name, seconds in times.items():
         print(f"{name}: {fmean(seconds):.1f} s, or {sum(seconds) / sum(times['Ours, idle']):.2f} times ours when idle")
 

@@ -99,11 +99,12 @@ def llama_cpp_q8(program: str, file: Path) -> Callable[..., float]:
     """By its own clock, with a shared prompt. It draws no tokens in this test, which is in its favour."""
     write_gguf(file)
 
-    def seconds(count: int, tokens: int = TOKENS) -> float:
+    def seconds(count: int, tokens: int = TOKENS, rounds: int = 1) -> float:
         sizes = f"-t {torch.get_num_threads()} -c 2048 -npp {CONTEXT} -ntg {tokens} -npl {count}"
         command = [program, "-m", file, *sizes.split(), "-pps", "-kvu", "-fa", "on", "--output-format", "jsonl"]
         lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
-        return json.loads(next(line for line in lines if line.startswith("{")))["t"]
+        times = json.loads(next(line for line in lines if line.startswith("{")))
+        return times["t_pp"] + rounds * times["t_tg"]
 
     return seconds
 

@@ -19,7 +19,7 @@ class Ranking(Settings):
     """Also compare a sentence with the jumpy predictions that were made at the points before it."""
     likelihood: Weight = 0.2
     """The weight of the language model's log-probability of the sentence, as if all were equally long. 0 is off."""
-    variety: Weight = 25.0
+    variety: Weight = 8.0
     """The weight of not using the words of the last few sentences again. 0 is off."""
     link: Weight = 0.5
     """The weight of the language model's log-probability of the text after a gap. 0 is off."""
