@@ -115,7 +115,7 @@ def test_a_trained_memory_gives_sentences_back(gpt2, corpus, monkeypatch):
     assert sum(map(str.__eq__, decoded, sentences)) >= 10
     assert len(module.model.decode(module.model.encode(STORY[:2]), context="It rained.")) == 2
     with monkeypatch.context() as patch:  # as for the vector of a line that starts with a dash
-        patch.setattr("tdvae_stories.generation.filters.is_story", lambda _: False)
+        patch.setattr("tdvae_stories.generation.filters.is_story", lambda *_: False)
         assert module.model.decode(module.model.encode(STORY[:1])) == STORY[:1]
 
 

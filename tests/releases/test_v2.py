@@ -81,7 +81,7 @@ def test_a_prepared_corpus_opens_and_is_what_its_stories_give_today():
 def test_the_flashback_model_and_its_resumed_run_write_the_same_story(cli):
     cli("train-flashback", "storylines.jsonl", "-o", "flashback-run", "--resume")
     stored, resumed = map(FlashbackModel.from_pretrained, (Path("flashback"), Path("flashback-run/model")))
-    assert stored.generate("Ada found a key.", "after,before").sentences == EXPECTED["flashback"]
+    assert stored.generate("Ada found a key.", "after,before", full_stop_penalty=0).sentences == EXPECTED["flashback"]
     for name, weight in stored.stored_weights().items():
         assert resumed.stored_weights()[name].allclose(weight, atol=1e-3), name
 
