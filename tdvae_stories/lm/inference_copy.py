@@ -1,6 +1,7 @@
 """A copy of a base model that shares its weights and runs its linear layers faster. Those cannot train."""
 
 import copy
+from contextlib import nullcontext
 from itertools import chain
 from typing import Any
 
@@ -77,7 +78,9 @@ class PackedLinear(nn.Module):
         self._transposed: Product | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
-        with torch.autocast(inputs.device.type, enabled=False):
+        device = inputs.device.type
+        # Entering autocast for nothing would slow a decoding step by some percent.
+        with torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext():
             if (sources := [(weight.data_ptr(), weight._version) for weight in self._sources]) != self._packed_from:
                 with LOADING:
                     if sources != self._packed_from:

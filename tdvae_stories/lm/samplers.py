@@ -87,6 +87,7 @@ class FastSampler:
         context = self._contexts[tuple(prompt)]
         return with_memory(self.model, context, memory) if memory else context
 
+    @torch.inference_mode()
     def _grow(self, batch: Sequence[tuple[SampleRequest, list[Tokens]]], max_tokens: int) -> None:
         """Grow the samples in place. With guidance each has a second row, and those follow all the first ones."""
         contexts = [self._context(request.prompt, request.memory) for request, _ in batch]
