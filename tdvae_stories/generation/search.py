@@ -186,11 +186,11 @@ class Beam:
             openings = list(RETURNING_WORDS[:count])
         elif gap.flashback and not path.choices:
             openings = draw_first_words(min(count, _FLASHBACK_OPENINGS), seed)
-        elif progress.is_due and self._has_memory and not search.conditions and count > 1:
-            # With the beat's vector a sentence tells it more often, and without it reads better. The ranking chooses.
-            plan = _BEAT_STRENGTH * self._beat_vectors[progress.beat]
-            conditioned = replace(request, count=count // 2, seed=next_seed(seed), plan=plan)
-            return [replace(request, count=count - conditioned.count), conditioned]
+        elif progress.is_due and not search.conditions and count > 1:
+            # Pressed for the beat, a writer tells it more often, and otherwise it writes better. The ranking chooses.
+            plan = _BEAT_STRENGTH * self._beat_vectors[progress.beat] if self._has_memory else None
+            pressed = replace(request, count=count // 2, seed=next_seed(seed), plan=plan, is_direct=True)
+            return [replace(request, count=count - pressed.count), pressed]
         else:
             return [request]
         share = math.ceil(count / len(openings))

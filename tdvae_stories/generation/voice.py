@@ -39,7 +39,7 @@ def voice_of(story: Sequence[str]) -> Voice | None:
 
 
 def in_voice(beat: str, voice: Voice | None) -> str:
-    """Turn "The narrator finds a key" into "I found a key". It goes by rules, and may slip, so it is never shown."""
+    """Turn "The narrator finds a key" into "I found a key". It goes by rules, and may slip, so no user sees it."""
     if voice is None:
         return beat
     subject, target, owner = ("you", "you", "your") if voice.person == "second" else ("I", "me", "my")

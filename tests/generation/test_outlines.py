@@ -162,6 +162,14 @@ def test_an_instruct_model_is_told_everything_through_its_template():
     assert chat_prompt(tokenizer, WriterRequest(story[:2], 1, 0), 300).tokens.count(tokenizer.eos_token_id) == 2
 
 
+def test_an_instruct_model_is_asked_outright_for_a_beat_in_the_story_s_voice():
+    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    outline = ["The narrator finds a key."]
+    request = WriterRequest(["I went in.", "I was cold."], 1, 0, outline=outline, is_due=True, is_direct=True)
+    text = tokenizer.decode(chat_prompt(tokenizer, request, 300).tokens)
+    assert "What happens next: I found a key." in text and text.endswith("<|im_start|>assistant\n")
+
+
 @pytest.mark.parametrize(
     ("faulty", "mended"),
     [

@@ -45,6 +45,8 @@ class WriterRequest:
     """The `sentence` that the candidates should say again, and its `fault`."""
     plan: Any = field(default=None, repr=False)
     """The sentence vector [E] to condition on. Only the model's own language model is given one."""
+    is_direct: bool = False
+    """Whether to ask outright for a sentence that tells the due beat, and not for more story that brings it."""
 
     @property
     def opens_the_story(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tdvae_stories.generation.voice import voice_of
+from tdvae_stories.generation.voice import in_voice, voice_of
 from tdvae_stories.generation.writers.base import WriterRequest
 
 _ROLE = "You are a novelist. You write in the story's own voice, and answer with nothing but the story's text."
@@ -37,13 +37,18 @@ def _task(request: WriterRequest, is_begun: bool) -> list[str]:
             f"The next sentence is: {_note([revision.sentence])}\n\n{fault}",
             f"Write that sentence again{voice}, and change only what must change for it to fit.",
         ]
+    beat = in_voice(_note(request.outline[:1]), found)  # or the model would write of "the narrator"
     task = [f"{'Continue' if request.story else 'Begin'} the story{voice}."]
+    if request.is_direct:
+        task = [f"What happens next: {beat}\n\nWrite the story's next sentence{voice}."]
     if request.flashback:
         task.append("Write a flashback: tell of something that happened earlier, and that explains what is going on.")
-    if request.is_due:
-        task.append(f"Show this happening at once, in your own words: {_note(request.outline[:1])}")
+    if request.is_direct:
+        task.append("It must tell all of that, in your own words.")
+    elif request.is_due:
+        task.append(f"Show this happening at once, in your own words: {beat}")
     elif request.outline:
-        task.append(f"Lead up to this: {_note(request.outline[:1])}")
+        task.append(f"Lead up to this: {beat}")
     elif request.after:
         task.append("Write only what happens just before the later part, so that it follows naturally.")
     if not is_begun:

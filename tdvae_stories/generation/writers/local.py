@@ -7,7 +7,7 @@ import torch
 
 from tdvae_stories.generation.filters import is_settled
 from tdvae_stories.generation.writers.base import Writer, WriterRequest
-from tdvae_stories.generation.writers.prompts import Prompt, plain_prompt
+from tdvae_stories.generation.writers.prompts import Prompt, chat_prompt, plain_prompt
 from tdvae_stories.lm.logits_processor import LogitsProcessor
 from tdvae_stories.lm.ragged import Tokens
 from tdvae_stories.lm.samplers import Sampler, SampleRequest
@@ -96,4 +96,6 @@ class LocalWriter(Writer):
         text = decode_after(self._tokenizer, prompt[-1], sample[:end]) + ("" if end is None else "\n")
         if request.first_words:
             return f" {request.first_words}{text}"
-        return text if request.story else f" {text}"
+        # An answer starts with no space. One that starts with a quote is not given one, and so is dropped.
+        is_answer = request.is_direct and self._build_prompt is chat_prompt and text[:1].isalnum()
+        return f" {text}" if is_answer or not request.story else text

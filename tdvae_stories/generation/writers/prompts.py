@@ -68,8 +68,12 @@ def keyword_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> P
 
 
 def chat_prompt(tokenizer: Tokenizer, request: WriterRequest, room: int) -> Prompt:
-    """Do the same through a chat template. The answer is begun with the story's end, so it can have no preamble."""
-    begun = running_tokens(tokenizer, _story(request)[-1:])[-room // 4 :] + _given_tokens(tokenizer, request)
+    """Do the same through a chat template. The answer is begun with the story's end, so it can have no preamble.
+
+    A direct request's answer is not begun, since the model would then go on at its leisure.
+    """
+    last = [] if request.is_direct else _story(request)[-1:]
+    begun = running_tokens(tokenizer, last)[-room // 4 :] + _given_tokens(tokenizer, request)
     kept = min(room, len(request.story))
     while True:
         chat = messages(request, kept, is_begun=True)
