@@ -35,7 +35,7 @@ class Offering(Writer):
 def test_beats_happen_in_order_and_the_result_says_where(small):
     def offer(request):
         due = [TOLD[OUTLINE.index(request.outline[0])], request.outline[0]] if request.is_due else []
-        return [*OTHERS, "It was very dark up there.", "She stopped to listen.", *due]
+        return [*OTHERS, "It was very dark up there.", "She stopped to listen.", *due][-request.count :]
 
     result = small.generate(STORY, 6, outline=OUTLINE, writer=Offering(offer))
     assert [result.sentences[beat.index] for beat in result.beats] == TOLD and len(result.sentences) == 6

@@ -18,7 +18,7 @@ KEY = "sk-" + "secret"
 def test_every_writing_method_takes_an_address(server, model, cli):
     result = model.generate(STORY, 2, seed=0, writer=server.url, outline=["She rests."])
     assert result == model.generate(STORY, 2, seed=0, writer=server.url, outline=["She rests."])
-    assert len(result.choices[0].alternatives) == 7 and "She rests." in server.bodies[0]["messages"][1]["content"]
+    assert len(result.choices[0].alternatives) == 7 and "She rested." in server.bodies[0]["messages"][1]["content"]
     assert model.rewrite(STORY, 1, writer=server.url, keep_meaning=False)[0].startswith("She counted")
     assert model.futures(STORY, 2, 1, writer=server.url)[1].text.startswith(" She counted")
     model.save_pretrained("model")
