@@ -12,7 +12,8 @@ _DEBRIS = re.compile(
     r"https?:|www\.|\.(?:com|org|net)\b|(?<!\w)/?[ru]/\w|[\[\]{}<>|#@^_*~=\\�]|&\w+;"
     r"|\b(?:reddit|subreddit|upvot|downvot|tl;? ?dr|writing ?prompt|thanks? (?:you )?for reading|all rights reserved)"
     r"|^\W*(?:edit ?\d*|update|note|author'?s? note|a/n|p\.? ?s\.?) ?:"
-    r"|^\W*(?:advertisement|to be continued|click here|read more|(?:part|chapter) \d+)\b",
+    r"|^\W*(?:advertisement|to be continued|click here|read more|(?:part|chapter) \d+)\b"
+    r"|^(?:continue the story|write the story's|what happens next:|the (?:\w+ tense )?story continue[sd])",  # echoes
     re.IGNORECASE,
 )
 

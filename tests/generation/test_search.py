@@ -32,6 +32,7 @@ def lines(story, count):
         (" Dr. Vale paid $3.50 for it.\n", "Dr. Vale paid $3.50 for it."),
         (" A heading\n", None),
         (" Edit: thanks for the gold! I", None),
+        (" Continue the story in the past tense and the third person. He", None),
         (" More at /r/stories today. I", None),
         (" See https://example.org for more. I", None),
         (" [WP] You are a king. I", None),
