@@ -42,11 +42,13 @@ def sentences_alone(lengths: Sequence[int]) -> Attend:
     def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         start, *pieces = torch.cat([key, value]).split(sizes, 2)  # each [2, A, T, D]
         first, *queries = query.split(sizes, 2)
+        places = torch.arange(max(lengths, default=0) + 1, device=query.device)
+        sees = places[1:, None] >= places
         mixed = [mix(first, start[:1], start[1:], scale)]
         for (length, count), rows, piece in zip(runs, queries, pieces, strict=True):
             piece = rearrange(piece, "kv a (n t) d -> kv n a t d", n=count)
             keys, values = torch.cat([start[:, None].expand(-1, count, -1, -1, -1), piece], 3)
-            visible = torch.ones(length, length + 1, dtype=torch.bool, device=query.device).tril(1)
+            visible = sees[:length, : length + 1]
             outputs = mix(rearrange(rows, "1 a (n t) d -> n a t d", n=count), keys, values, scale, visible)
             mixed.append(rearrange(outputs, "n a t d -> 1 a (n t) d"))
         return torch.cat(mixed, 2)

@@ -90,8 +90,8 @@ class _Int8Product:
         inputs = inputs.float()
         low = inputs.amin(1, keepdim=True)
         step = (inputs.amax(1, keepdim=True) - low).clamp_(min=1e-12) / self._levels
-        steps = (inputs / step).add_(0.5 - low / step)  # inputs ≈ low + step * floor(steps)
-        return self._multiply(steps).mul_(step).addcmul_(low, self._for_ones).add_(self._bias)
+        outputs = self._multiply(torch.addcdiv(0.5 - low / step, inputs, step))  # inputs ≈ low + step * floor(that)
+        return torch.addcmul(self._bias, outputs, step, out=outputs).addcmul_(low, self._for_ones)
 
 
 def _rearranged(weight: Tensor, scales: Tensor, levels: int) -> Product:
