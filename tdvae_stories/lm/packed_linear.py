@@ -43,7 +43,8 @@ def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
     dtype = weight.dtype
     offset = offset.to(dtype)
-    return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs.to(dtype), packed, offset, "none", [], "").float()
+    linear = torch.ops.mkldnn._linear_pointwise
+    return lambda inputs: linear(_padded(inputs.to(dtype)), packed, offset, "none", [], "")[: len(inputs)].float()
 
 
 def pack_output_layer(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
@@ -104,10 +105,15 @@ def _rearranged(weight: Tensor, scales: Tensor, levels: int) -> Product:
 
 def _onednn(weight: Tensor, scales: Tensor) -> Product:
     zeros = torch.zeros(len(scales), dtype=torch.long)
+    arguments = (1.0, 0, weight, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
     # The cast is three times as fast by way of 16 bits.
-    return lambda steps: torch.ops.onednn.qlinear_pointwise(
-        steps.short().to(torch.uint8), 1.0, 0, weight, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""
-    )
+    return lambda steps: torch.ops.onednn.qlinear_pointwise(_padded(steps.short().byte()), *arguments)[: len(steps)]
+
+
+def _padded(rows: Tensor) -> Tensor:
+    """Round a large number of rows up. oneDNN builds and keeps a kernel for each number, which fills 400 MB."""
+    missing = -len(rows) % _TYPICAL_ROWS if len(rows) > 4 * _TYPICAL_ROWS else 0
+    return torch.nn.functional.pad(rows, (0, 0, 0, missing)) if missing else rows
 
 
 def _fbgemm(weight: Tensor, scales: Tensor) -> Product:

@@ -37,6 +37,7 @@ SIMILARITIES = 4
 _PREDICTIONS = 4 + len(WORD_CLASSES)
 _CONTEXT_CUES = ECHOES + MENTIONS + len(WORD_CLASSES)
 _SURPRISES = 4
+_TOKENS_AT_ONCE = 4096
 _STATE_GAIN = 0.1  # the states are many, and at full strength the head learns them by heart
 
 
@@ -185,10 +186,10 @@ class Critic(Float32Buffers):
         loss, entropy, rank, _, class_losses = Predictions.of(reading)
         surprise_at_class = (class_losses * classes).amax(1, keepdim=True)
         cues = [reading.predictions, classes, narration, speech, surprise_at_class, before]
-        tokens = self.token(cast_for(self, torch.cat([reading.states, *cues], 1)))  # [T, H]
-        words_so_far = self.word_head(tokens)
+        tokens = _in_pieces(self.token, reading.states, *cues)  # [T, H]
+        words_so_far = _in_pieces(self.word_head, tokens)
         votes = self.vote(tokens)
-        words = words_so_far + self.word_hindsight(torch.cat([tokens, before, after], 1))
+        words = words_so_far + _in_pieces(self.word_hindsight, tokens, before, after)
 
         def pooled(values: Tensor, reduce: str) -> Tensor:
             return pool_rows(values.float(), lengths, reduce)
@@ -222,6 +223,12 @@ class Critic(Float32Buffers):
 def fault_odds(logits: Tensor) -> Tensor:
     """Return the log-odds [...] of any fault, given `logits` [..., 1 + kinds]."""
     return logits[..., 1:].logsumexp(-1) - logits[..., 0]
+
+
+def _in_pieces(mlp: nn.Module, *parts: Tensor) -> Tensor:
+    """Apply `mlp` to the joined `parts` [T, ...], some rows at a time, so that a novel's take little memory."""
+    pieces = zip(*(part.split(_TOKENS_AT_ONCE) for part in parts), strict=True)
+    return torch.cat([mlp(cast_for(mlp, torch.cat(piece, 1))) for piece in pieces])
 
 
 def _above_usual(values: Tensor) -> Tensor:
