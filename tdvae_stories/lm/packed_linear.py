@@ -105,7 +105,7 @@ def _rearranged(weight: Tensor, scales: Tensor, levels: int) -> Product:
 
 def _onednn(weight: Tensor, scales: Tensor) -> Product:
     zeros = torch.zeros(len(scales), dtype=torch.long)
-    arguments = (1.0, 0, weight, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
+    arguments: tuple[object, ...] = (1.0, 0, weight, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
     # The cast is three times as fast by way of 16 bits.
     return lambda steps: torch.ops.onednn.qlinear_pointwise(_padded(steps.short().byte()), *arguments)[: len(steps)]
 
